@@ -1,6 +1,6 @@
 from . import datasets, io, metrics, model_selection, scoring
-from ._progress import show_progress
-from .features import CepstralFeatures, CMSTransformer, FeatureWarper, RastaFilter
+from ._runtime.progress import show_progress
+from .features import AudioFrontEnd, CepstralFeatures, CMSTransformer, FeatureWarper, RastaFilter
 from .models import (
     NAP,
     UBM,
@@ -32,6 +32,7 @@ __version__: str
 __all__ = [
     "NAP",
     "UBM",
+    "AudioFrontEnd",
     "Augmenter",
     "CMSTransformer",
     "CepstralFeatures",

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
-from skspk._labels import Rows, is_background, rows_by_label
+from skspk._base.labels import Rows, is_background, rows_by_label
 
 
 class SessionKFold(BaseCrossValidator):

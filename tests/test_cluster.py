@@ -21,7 +21,7 @@ from skspk import (
     score_matrix,
     score_trials,
 )
-from skspk._cluster import ClusterBatch
+from skspk._base.cluster import ClusterBatch
 from skspk.metrics import eer_scorer
 from skspk.model_selection import SessionKFold
 

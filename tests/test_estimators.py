@@ -169,7 +169,7 @@ def test_a_search_with_memory_decodes_and_trains_once(manifest, tmp_path, count_
         return found.fit(corpus.data, corpus.target, groups=corpus.session).cv_results_
 
     expected = search(None)
-    decodings, trainings = count_calls(CepstralFeatures, "_read"), count_calls(UBM, "_train")
+    decodings, trainings = count_calls(CepstralFeatures, "read"), count_calls(UBM, "_train")
     scorings = count_calls(MAPAdaptedGMM, "score_matrix")
     assert_array_equal(search(tmp_path)["mean_test_eer"], expected["mean_test_eer"])
     assert (len(decodings), len(trainings), len(scorings)) == (len(corpus.data), 1, 4)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
-from skspk._labels import BACKGROUND
+from skspk._base.labels import BACKGROUND
 from skspk.io import Recording
 
 ROLES = {

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.fft import irfft, rfft, rfftfreq
 from sklearn.utils import Bunch, check_random_state, check_scalar
 
-from skspk._labels import BACKGROUND
+from skspk._base.labels import BACKGROUND
 
 # A row is a phone: four formants in Hz, their levels in dB, the bandwidth in Hz, and voicing.
 FORMANTS, LEVELS, BANDWIDTH, VOICING = slice(0, 4), slice(4, 8), 8, 9

@@ -1,6 +1,7 @@
 """From audio to frames, and the normalisers of frames."""
 
 from skspk.features.cepstral import CepstralFeatures
+from skspk.features.front_end import AudioFrontEnd
 from skspk.features.normalizers import CMSTransformer, FeatureWarper, RastaFilter
 
-__all__ = ["CMSTransformer", "CepstralFeatures", "FeatureWarper", "RastaFilter"]
+__all__ = ["AudioFrontEnd", "CMSTransformer", "CepstralFeatures", "FeatureWarper", "RastaFilter"]

@@ -9,11 +9,11 @@ import soxr
 from numpy.typing import NDArray
 from scipy.ndimage import correlate1d
 
+from skspk._runtime.compiler import read_only
+from skspk._runtime.simd import LANES
 from skspk.features import kernels
 from skspk.features.activity import find_speech, trim_zeros
-from skspk.gmm.compiler import read_only
 from skspk.gmm.mixture import Array
-from skspk.gmm.simd import LANES
 
 _BLOCK_FRAMES = 192
 # Band energies are floored by white noise this far below the recording's level. The floor follows

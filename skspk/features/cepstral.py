@@ -9,22 +9,16 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._caching import file_digest, open_cache, recent_features
-from skspk._cluster import is_dask, map_partitions
-from skspk._frames import describe_step, with_note
-from skspk._labels import Rows
-from skspk._validation import check_choice, check_number
-from skspk.features._base import (
-    Mono,
-    UtteranceTransformer,
-    list_recordings,
-    map_recordings,
-    source_of,
-)
+from skspk._base.caching import file_digest, open_cache, recent_features
+from skspk._base.cluster import is_dask, map_partitions
+from skspk._base.frames import describe_step, with_note
+from skspk._base.validation import check_choice, check_number
 from skspk.features.analysis import Analysis
+from skspk.features.front_end import AudioFrontEnd
+from skspk.features.recordings import list_recordings, map_recordings, source_of
 from skspk.features.speech import Sound
 from skspk.gmm.mixture import Array
-from skspk.io import Recording, audio_rate, read_audio
+from skspk.io import Recording, audio_rate
 
 HIGHEST_LEARNED_RATE = 16000
 # Resamplers and codecs differ in the top twentieth of the band.
@@ -33,7 +27,7 @@ _USABLE_BAND = 0.95
 _known_rates: dict[str, int] = {}
 
 
-class CepstralFeatures(UtteranceTransformer):
+class CepstralFeatures(AudioFrontEnd):
     """Turn recordings into mel- or linear-frequency cepstra, with deltas and without silence.
 
     ``X`` is a list of paths, :class:`~skspk.io.Recording` objects, ``(samples, rate)`` pairs, or
@@ -68,7 +62,7 @@ class CepstralFeatures(UtteranceTransformer):
         As for :func:`skspk.io.read_audio`. A ``Recording`` can choose its own.
     memory : str, path or joblib.Memory, default=None
         Where to cache each file's features, under its content and these settings. The latest
-        400 MB also stay in the process, with what the following normalisers made of them.
+        400 MB also stay in the process.
 
     Attributes
     ----------
@@ -135,19 +129,16 @@ class CepstralFeatures(UtteranceTransformer):
         place = repr(self.memory)
 
         def extract(recording: Any) -> Array:
-            return analysis.extract(*self._read(recording))
+            return analysis.extract(*self.read(recording))
 
         def frames_of(_: int, recording: Any) -> Array:
             if recall and (content := _content_of(recording)):
                 key = content, self.channel, front_end
                 from_disk = partial(recall, key, partial(extract, recording))
-                memo = recent_features.recall((place, key), from_disk)
-                frames = memo.frames.copy()
+                frames = recent_features.recall((place, key), from_disk).copy()
             else:
-                frames, memo = extract(recording), None
-            return with_note(
-                frames, front_end, source_of(recording), Sound.of(frames, analysis), memo
-            )
+                frames = extract(recording)
+            return with_note(frames, front_end, source_of(recording), Sound.of(frames, analysis))
 
         if recall is None:
             return map_recordings(frames_of, X)
@@ -160,13 +151,6 @@ class CepstralFeatures(UtteranceTransformer):
         """Name the features: ``c1``, ..., then ``dc1``, ..., then ``ddc1``, ...."""
         orders, numbers = range(self.delta_order + 1), range(1, self.n_coefficients + 1)
         return np.array([f"{'d' * order}c{n}" for order in orders for n in numbers], dtype=object)
-
-    def _read(self, recording: Any) -> Mono:
-        channel = None if isinstance(recording, Mono) else self.channel
-        return Mono(*read_audio(recording, channel=channel, sample_rate=self.sample_rate))
-
-    def _read_rows(self, recordings: list[Any], rows: Rows) -> list[Mono]:
-        return map_recordings(lambda _, item: self._read(item), [recordings[i] for i in rows], rows)
 
     def _rates(self, X: Any) -> list[int]:
         def rate_of(_: int, recording: Any) -> int:
@@ -216,9 +200,6 @@ class CepstralFeatures(UtteranceTransformer):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit = self.sample_rate is None
-        tags.input_tags.one_d_array = tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.transformer_tags.preserves_dtype = []
         return tags
 
 

@@ -8,8 +8,9 @@ import soxr
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from skspk._validation import check_labels, check_number
-from skspk.features._base import Mono, UtteranceTransformer, list_recordings, map_recordings
+from skspk._base.validation import check_labels, check_number
+from skspk.features._base import UtteranceTransformer
+from skspk.features.recordings import Mono, list_recordings, map_recordings
 from skspk.gmm.mixture import Array
 from skspk.io import read_audio
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk.gmm import simd
-from skspk.gmm.compiler import kernel
+from skspk._runtime import simd
+from skspk._runtime.compiler import kernel
+from skspk._runtime.simd import LANES, WIDE_LANES, count_if_greater, load, load_wide, store
 from skspk.gmm.mixture import Array
-from skspk.gmm.simd import LANES, WIDE_LANES, count_if_greater, load, load_wide, store
 
 
 @kernel

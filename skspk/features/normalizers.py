@@ -7,13 +7,13 @@ import numpy as np
 from scipy.special import ndtri
 from sklearn.utils import Tags
 
-from skspk._cluster import is_dask, map_partitions
-from skspk._frames import describe_step
-from skspk._validation import check_choice, check_frames, check_number
+from skspk._base.cluster import is_dask, map_partitions
+from skspk._base.frames import describe_step
+from skspk._base.validation import check_choice, check_frames, check_number
+from skspk._runtime.threads import thread_map
 from skspk.features import kernels
 from skspk.features._base import UtteranceTransformer, map_frames
 from skspk.gmm.mixture import Array
-from skspk.gmm.threads import thread_map
 
 
 class _Normalizer(UtteranceTransformer):

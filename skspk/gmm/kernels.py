@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk.gmm import simd
-from skspk.gmm.compiler import kernel
+from skspk._runtime import simd
+from skspk._runtime.compiler import kernel
+from skspk._runtime.simd import LANES, load, load_wide, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
-from skspk.gmm.simd import LANES, load, load_wide, store
 
 FRAMES_AT_ONCE = 6
 

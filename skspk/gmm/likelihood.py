@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from skspk._runtime.compiler import read_only
+from skspk._runtime.simd import LANES, aligned_zeros, padded
+from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels
-from skspk.gmm.compiler import read_only
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.simd import LANES, aligned_zeros, padded
-from skspk.gmm.threads import thread_map
 from skspk.gmm.utterances import Utterances
 
 # A chunk is one thread's task. Its size never depends on the thread count, so neither do sums.

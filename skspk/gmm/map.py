@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.statistics import Statistics, accumulate
-from skspk.gmm.threads import thread_map
 from skspk.gmm.utterances import Utterances
 
 

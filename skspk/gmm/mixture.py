@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk.gmm.simd import WIDE_LANES, aligned_zeros, padded
+from skspk._runtime.simd import WIDE_LANES, aligned_zeros, padded
 
 Array = NDArray[np.floating]
 

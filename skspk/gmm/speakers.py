@@ -7,12 +7,12 @@ from functools import cached_property, partial
 import numpy as np
 from numpy.typing import NDArray
 
+from skspk._runtime.compiler import read_only
+from skspk._runtime.simd import LANES, aligned_zeros, padded
+from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels, ratio_kernels
-from skspk.gmm.compiler import read_only
 from skspk.gmm.likelihood import likelihood_blocks, log_likelihoods
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.simd import LANES, aligned_zeros, padded
-from skspk.gmm.threads import thread_map
 from skspk.gmm.utterances import Utterances
 
 _CHUNK_PAIRS = 10240

@@ -7,11 +7,11 @@ from functools import reduce
 
 import numpy as np
 
+from skspk._runtime.simd import aligned_zeros, padded
+from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels
 from skspk.gmm.likelihood import CHUNK_FRAMES, EXACT_REACH, posterior_blocks
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.simd import aligned_zeros, padded
-from skspk.gmm.threads import thread_map
 from skspk.gmm.utterances import Utterances
 
 # Most posteriors are fainter than this. Together they weigh so little that float32 can sum them.

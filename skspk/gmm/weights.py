@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from skspk._runtime.threads import thread_map
 from skspk.gmm import map as map_rule
 from skspk.gmm.likelihood import posterior_matrix
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.threads import thread_map
 from skspk.gmm.utterances import Utterances
 
 PAPER_ITERATIONS = {"mle": 2, "map": 1, "mmie": 1, "mmie_approx": 3}

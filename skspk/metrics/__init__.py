@@ -1,9 +1,9 @@
 """Error rates and costs of verification trials, their uncertainty, scorers and displays."""
 
+from skspk.detection.error_rates import actual_dcf, cllr, equal_error_rate, min_cllr, min_dcf
 from skspk.metrics.displays.det import DetDisplay
 from skspk.metrics.displays.distribution import ScoreDistributionDisplay
 from skspk.metrics.displays.search import SearchDisplay
-from skspk.metrics.error_rates import actual_dcf, cllr, equal_error_rate, min_cllr, min_dcf
 from skspk.metrics.scorers import eer_scorer, make_dcf_scorer, min_dcf_scorer
 from skspk.metrics.uncertainty import compare_systems, confidence_interval
 

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import csr_array
 from sklearn.utils import check_random_state, check_scalar
 
-from skspk._labels import is_background
-from skspk.metrics._cost import DetectionCost
-from skspk.metrics._curve import ErrorCurve, bin_edges
-from skspk.metrics._trials import check_trials
-from skspk.metrics.error_rates import equal_error_rate, min_dcf
+from skspk._base.labels import is_background
+from skspk.detection.cost import DetectionCost
+from skspk.detection.curve import ErrorCurve, bin_edges
+from skspk.detection.error_rates import equal_error_rate, min_dcf
+from skspk.detection.trials import check_trials
 
 Metric = Callable[..., float]
 Seed = int | np.random.RandomState | None

@@ -5,7 +5,7 @@ from typing import Any
 
 from sklearn.metrics._scorer import _Scorer
 
-from skspk.metrics.error_rates import equal_error_rate, min_dcf
+from skspk.detection.error_rates import equal_error_rate, min_dcf
 from skspk.scoring.matrix import as_score_matrix, mark_targets, score_matrix
 
 

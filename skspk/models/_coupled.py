@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._batch import Batch
-from skspk._labels import Rows, rows_by_label
-from skspk._validation import check_frames, check_labels, check_number
+from skspk._base.batch import Batch
+from skspk._base.labels import Rows, rows_by_label
+from skspk._base.validation import check_frames, check_labels, check_number
+from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array
 from skspk.gmm.speakers import SpeakerModels
-from skspk.gmm.threads import thread_map
 from skspk.gmm.utterances import Utterances
 from skspk.models.base import EnrollingClassifier, group_speakers
 from skspk.models.ubm import obtain_ubm

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._labels import Rows, is_background, rows_by_label
+from skspk._base.labels import Rows, is_background, rows_by_label
 from skspk.gmm.mixture import Array
 
 

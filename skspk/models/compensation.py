@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._batch import spread
-from skspk._cluster import is_dask, map_partitions
-from skspk._frames import describe_step
-from skspk._validation import check_frames, check_labels, check_number
+from skspk._base.batch import spread
+from skspk._base.cluster import is_dask, map_partitions
+from skspk._base.frames import describe_step
+from skspk._base.validation import check_frames, check_labels, check_number
 from skspk.features._base import UtteranceTransformer, map_frames
 from skspk.gmm.map import mean_shifts
 from skspk.gmm.subspace import Subspace, principal_axes

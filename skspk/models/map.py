@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from skspk._validation import check_number
+from skspk._base.validation import check_number
 from skspk.gmm.map import adapt_speakers
 from skspk.models._coupled import Adapter, CoupledClassifier
 

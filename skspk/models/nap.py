@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skspk._labels import is_background, rows_by_label
-from skspk._validation import check_labels, check_number
+from skspk._base.labels import is_background, rows_by_label
+from skspk._base.validation import check_labels, check_number
 from skspk.gmm.mixture import Array
 from skspk.gmm.subspace import principal_axes
 

@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._batch import Batch
-from skspk._validation import check_choice, check_frames, check_labels, check_number
+from skspk._base.batch import Batch
+from skspk._base.validation import check_choice, check_frames, check_labels, check_number
 from skspk.gmm.map import mean_shifts
 from skspk.gmm.mixture import Array
 from skspk.gmm.utterances import Utterances

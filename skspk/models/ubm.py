@@ -13,18 +13,18 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._batch import Batch
-from skspk._caching import open_cache
-from skspk._frames import agree
-from skspk._labels import is_background
-from skspk._progress import progress_bar
-from skspk._sharing import once
-from skspk._validation import check_frames, check_labels, check_number
+from skspk._base.batch import Batch
+from skspk._base.caching import open_cache
+from skspk._base.frames import agree
+from skspk._base.labels import is_background
+from skspk._base.sharing import once
+from skspk._base.validation import check_frames, check_labels, check_number
+from skspk._runtime.progress import progress_bar
+from skspk._runtime.threads import thread_map
 from skspk.gmm import em
 from skspk.gmm.distances import DISTANCES
 from skspk.gmm.likelihood import log_likelihoods, posterior_matrix
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.threads import thread_map
 from skspk.gmm.utterances import Utterances
 
 

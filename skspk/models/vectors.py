@@ -9,10 +9,10 @@ from sklearn import config_context
 from sklearn.svm import SVC
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skspk._labels import Rows, is_background
-from skspk._validation import check_labels, check_number
+from skspk._base.labels import Rows, is_background
+from skspk._base.validation import check_labels, check_number
+from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array
-from skspk.gmm.threads import thread_map
 from skspk.models.base import EnrollingClassifier, group_speakers
 
 

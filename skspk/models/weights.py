@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from skspk._batch import Batch
-from skspk._labels import is_background
-from skspk._validation import check_choice, check_number
+from skspk._base.batch import Batch
+from skspk._base.labels import is_background
+from skspk._base.validation import check_choice, check_number
 from skspk.gmm.likelihood import posterior_matrix
 from skspk.gmm.mixture import Array
 from skspk.gmm.utterances import Utterances

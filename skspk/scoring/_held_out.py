@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk._batch import spread
-from skspk._labels import BACKGROUND, Rows, is_background, rows_by_label
+from skspk._base.batch import spread
+from skspk._base.labels import BACKGROUND, Rows, is_background, rows_by_label
 from skspk.features import CepstralFeatures
-from skspk.features._base import Mono, list_recordings
 from skspk.features.channels import RoomChannel
+from skspk.features.recordings import Mono, list_recordings
 from skspk.gmm.mixture import Array
 from skspk.models.base import group_speakers
 from skspk.scoring._systems import (
@@ -57,7 +57,7 @@ class _Split:
     def simulate_session(self, rows: Rows, front_end: CepstralFeatures) -> None:
         """Test on the last third of one speaker's speech, through simulated channels."""
         held = rows[-min(max(1, len(rows) // 3), _MOST_PIECES_EACH) :]
-        audio = front_end._read_rows(self.X, held)
+        audio = front_end.read_rows(self.X, held)
         if len(rows) == 1:
             ((samples, rate),) = audio
             energy = np.cumsum(samples**2, dtype=np.float64)
@@ -78,7 +78,7 @@ class _Split:
     def add_lookalikes(self, front_end: CepstralFeatures, enrolled: Rows) -> None:
         """Make impostors who sound like the enrolled speakers, from those speakers' tests."""
         rows = spread(np.intersect1d(self.tested, enrolled), _MOST_ROWS_EACH)
-        pieces = _pieces(front_end._read_rows(self.X, rows)) if len(rows) else []
+        pieces = _pieces(front_end.read_rows(self.X, rows)) if len(rows) else []
         pieces += [piece for piece, _, is_elsewhere in self.made if not is_elsewhere]
         self.made += [(p.at_speed(s), BACKGROUND, True) for p in pieces for s in _LOOKALIKE_SPEEDS]
 

@@ -15,11 +15,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from skspk._cluster import is_dask, select_from_bag
-from skspk._labels import Rows, rows_by_label
-from skspk._sharing import forgetting, once
+from skspk._base.cluster import is_dask, select_from_bag
+from skspk._base.labels import Rows, rows_by_label
+from skspk._base.sharing import forgetting, once
+from skspk._runtime.compiler import read_only
 from skspk.features import CepstralFeatures
-from skspk.gmm.compiler import read_only
 
 
 def _unwrap(system: Any) -> Any:

@@ -12,10 +12,10 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._cluster import is_dask
-from skspk._labels import BACKGROUND, Rows, is_background
-from skspk._sharing import sharing
-from skspk._validation import check_labels
+from skspk._base.cluster import is_dask
+from skspk._base.labels import BACKGROUND, Rows, is_background
+from skspk._base.sharing import sharing
+from skspk._base.validation import check_labels
 from skspk.gmm.mixture import Array
 from skspk.models.base import SpeakerClassifier
 from skspk.scoring._systems import change_classifier, map_systems, steps_of

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk._labels import BACKGROUND, is_background
-from skspk._validation import check_number
-from skspk.features._base import Mono, list_recordings
+from skspk._base.labels import BACKGROUND, is_background
+from skspk._base.validation import check_number
+from skspk.features.recordings import Mono, list_recordings
 from skspk.scoring._systems import audio_front_end, fit_system
 from skspk.scoring._wrapper import Metadata, SystemWrapper
 
@@ -60,7 +60,7 @@ class Augmenter(SystemWrapper):
             audio: dict[int, Mono] = {}
             for run in np.array_split(rows, -(-len(rows) // 32) or 1):
                 if len(run) and _seconds(audio.values()) < seconds:
-                    audio.update(zip(run, front_end._read_rows(recordings, run), strict=True))
+                    audio.update(zip(run, front_end.read_rows(recordings, run), strict=True))
             return audio
 
         sources = read_until(self.background_seconds, np.flatnonzero(background))

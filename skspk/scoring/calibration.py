@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skspk._validation import check_labels, check_number
+from skspk._base.validation import check_labels, check_number
 from skspk.gmm.mixture import Array
 
 # Just enough of a penalty to keep the weights finite when the trials are separable.

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
-from skspk._labels import Rows
+from skspk._base.labels import Rows
 from skspk.gmm.mixture import Array
 from skspk.scoring._held_out import fit_with_held_out_trials
 from skspk.scoring._systems import fit_system, map_systems

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._labels import Rows, is_background
+from skspk._base.labels import Rows, is_background
 from skspk.gmm.mixture import Array
 from skspk.models.base import find_columns
 from skspk.scoring._systems import last_step, run_front_end, take_rows

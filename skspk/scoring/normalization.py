@@ -8,12 +8,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skspk._batch import spread
-from skspk._cluster import is_dask
-from skspk._labels import Rows, is_background
-from skspk._sharing import keeping, sharing
-from skspk._validation import check_choice, check_number
-from skspk.features._base import list_recordings
+from skspk._base.batch import spread
+from skspk._base.cluster import is_dask
+from skspk._base.labels import Rows, is_background
+from skspk._base.sharing import keeping, sharing
+from skspk._base.validation import check_choice, check_number
+from skspk.features.recordings import list_recordings
 from skspk.gmm.mixture import Array
 from skspk.scoring._systems import audio_front_end, fit_system, last_step, run_front_end, subset
 from skspk.scoring._wrapper import Metadata, SystemWrapper, as_cohort
@@ -149,7 +149,7 @@ def _self_contained(impostors: Any, classifier: Any) -> Any:
     impostors = impostors.compute() if is_dask(impostors) else impostors
     if front_end := audio_front_end(classifier):
         recordings = list_recordings(impostors)
-        return front_end._read_rows(recordings, np.arange(len(recordings)))
+        return front_end.read_rows(recordings, np.arange(len(recordings)))
     return impostors if isinstance(impostors, list) else np.asarray(impostors)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk._labels import rows_by_label
+from skspk._base.labels import rows_by_label
 from skspk.gmm.mixture import Array
 from skspk.io import Trials, read_trials
 from skspk.scoring._systems import change_classifier

@@ -12,13 +12,13 @@ from scipy.special import ndtri
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._cluster import is_dask
-from skspk._labels import Rows, is_background
-from skspk._sharing import sharing
-from skspk._validation import check_number
+from skspk._base.cluster import is_dask
+from skspk._base.labels import Rows, is_background
+from skspk._base.sharing import sharing
+from skspk._base.validation import check_number
 from skspk.features import CepstralFeatures
-from skspk.features._base import list_recordings, map_recordings, naming_utterance
 from skspk.features.cepstral import HIGHEST_LEARNED_RATE
+from skspk.features.recordings import list_recordings, map_recordings, naming_utterance
 from skspk.features.speech import Sound, check_speech
 from skspk.gmm.mixture import Array
 from skspk.models.base import find_columns
@@ -221,7 +221,7 @@ def _is_sequence(X: Any) -> bool:
 
 
 def _check_recording(front_end: CepstralFeatures, _: int, recording: Any) -> None:
-    audio = front_end._read(recording)
+    audio = front_end.read(recording)
     analysis = CepstralFeatures()._analysis(min(audio.rate, HIGHEST_LEARNED_RATE))
     frames = analysis.extract(*audio)
     check_speech(len(frames), Sound.of(frames, analysis))

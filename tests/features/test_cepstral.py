@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.mixture import GaussianMixture
 
 from skspk import CepstralFeatures, FeatureWarper
-from skspk._caching import recent_features
+from skspk._base.caching import recent_features
 from skspk.features.activity import find_speech
 from skspk.features.analysis import Analysis
 from skspk.io import Recording
@@ -123,7 +123,7 @@ def test_the_cache_serves_any_subset_and_is_never_stale(tmp_path, noise, count_c
     first = cached.fit_transform(paths)
     assert_array_equal(cached.fit_transform(paths[1:])[0], first[1])
     assert len(extractions) == 2
-    monkeypatch.setattr(recent_features, "_memos", OrderedDict())  # As in a new process.
+    monkeypatch.setattr(recent_features, "_arrays", OrderedDict())  # As in a new process.
     assert_array_equal(cached.transform(paths)[0], first[0])
     assert len(extractions) == 2
 

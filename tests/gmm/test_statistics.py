@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels
 from skspk.gmm.likelihood import log_likelihoods, posterior_matrix
 from skspk.gmm.statistics import accumulate
-from skspk.gmm.threads import thread_map
 from skspk.gmm.utterances import Utterances
 
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 from sklearn.metrics import DetCurveDisplay
 
-from skspk.metrics._cost import DetectionCost
-from skspk.metrics._curve import ErrorCurve
+from skspk.detection.cost import DetectionCost
+from skspk.detection.curve import ErrorCurve
 from skspk.metrics.displays._common import axes_or_new, literal
 from skspk.scoring.matrix import make_trials
 

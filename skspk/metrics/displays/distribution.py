@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skspk.metrics._trials import split_scores
+from skspk.detection.trials import split_scores
 from skspk.metrics.displays._common import axes_or_new, literal
 from skspk.scoring.matrix import make_trials
 

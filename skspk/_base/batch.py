@@ -10,12 +10,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk._frames import FrontEnd
-from skspk._labels import Rows
+from skspk._base.frames import FrontEnd
+from skspk._base.labels import Rows
+from skspk._runtime.threads import thread_map
 from skspk.gmm.likelihood import CHUNK_FRAMES
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.statistics import Statistics, accumulate, add_up
-from skspk.gmm.threads import thread_map
 from skspk.gmm.utterances import Utterances
 
 

@@ -9,7 +9,6 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_memory
 
@@ -33,49 +32,26 @@ def open_cache(memory: Any) -> Callable[[Any, Callable[[], Any]], Any]:
     return lambda key, work: cached(repr((_REVISION, key)), work)
 
 
-class Memo:
-    """An utterance's cached frames, kept in this process with what the next step made of them.
-
-    A search asks for the same features at every fit, and the disk and the normalisers would
-    otherwise take most of its time.
-    """
-
-    def __init__(self, frames: NDArray) -> None:
-        self.frames = frames
-        self._next: tuple[str, Memo] | None = None
-
-    def matches(self, frames: NDArray) -> bool:
-        """Whether a copy that was handed out is still the same."""
-        return frames.dtype == self.frames.dtype and np.array_equal(frames, self.frames)
-
-    def after(self, step: str, work: Callable[[], NDArray]) -> "Memo":
-        """The result of ``step``, which ``work`` computes. Only the latest step is remembered."""
-        known = self._next
-        if known is None or known[0] != step:
-            known = self._next = step, Memo(work())
-        return known[1]
-
-
 class _Recent:
-    """The memos used last, up to a size in bytes."""
+    """The arrays used last, up to a size in bytes."""
 
     def __init__(self, most_bytes: int) -> None:
-        self._memos: OrderedDict[Hashable, Memo] = OrderedDict()
+        self._arrays: OrderedDict[Hashable, NDArray] = OrderedDict()
         self._room = most_bytes
         self._lock = threading.Lock()
 
-    def recall(self, key: Hashable, work: Callable[[], NDArray]) -> Memo:
+    def recall(self, key: Hashable, work: Callable[[], NDArray]) -> NDArray:
         with self._lock:
-            if key in self._memos:
-                self._memos.move_to_end(key)
-                return self._memos[key]
-        memo = Memo(work())
+            if key in self._arrays:
+                self._arrays.move_to_end(key)
+                return self._arrays[key]
+        array = work()
         with self._lock:
-            if self._memos.setdefault(key, memo) is memo:
-                self._room -= memo.frames.nbytes
+            if self._arrays.setdefault(key, array) is array:
+                self._room -= array.nbytes
             while self._room < 0:
-                self._room += self._memos.popitem(last=False)[1].frames.nbytes
-        return memo
+                self._room += self._arrays.popitem(last=False)[1].nbytes
+        return array
 
 
 # About ten hours of speech.

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
-from skspk.metrics._cost import DetectionCost
-from skspk.metrics._curve import ErrorCurve
-from skspk.metrics._trials import split_scores
+from skspk.detection.cost import DetectionCost
+from skspk.detection.curve import ErrorCurve
+from skspk.detection.trials import split_scores
 
 
 def equal_error_rate(

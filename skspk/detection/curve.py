@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import isotonic_regression
 
-from skspk.metrics._cost import DetectionCost
-from skspk.metrics._trials import split_scores
+from skspk.detection.cost import DetectionCost
+from skspk.detection.trials import split_scores
 
 
 def bin_edges(targets: NDArray, impostors: NDArray) -> NDArray:

@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._serialization import Decoder, Encoder
+from skspk.persistence.encoding import Decoder, Encoder
 
 FORMAT_VERSION = 1
 _CONTENTS = "system.json"

@@ -18,9 +18,7 @@ class Frames(np.ndarray):
 
     front_end: FrontEnd = ()
     source: str = ""
-    # These two serve this process alone, and are not pickled.
     sound: Any = None  # What tells speech from a tone: a `features.speech.Sound`.
-    memo: Any = None  # Under ``memory=``, the `Memo` that these frames are a copy of.
 
     def __array_finalize__(self, parent: Any) -> None:
         self.__dict__.update(getattr(parent, "__dict__", {}) if type(parent) is Frames else {})
@@ -37,15 +35,13 @@ class Frames(np.ndarray):
         return result
 
     def __reduce_ex__(self, protocol: Any) -> tuple:
-        return with_note, (np.asarray(self), self.front_end, self.source)
+        return with_note, (np.asarray(self), self.front_end, self.source, self.sound)
 
 
-def with_note(
-    array: NDArray, front_end: FrontEnd, source: str, sound: Any = None, memo: Any = None
-) -> Frames:
+def with_note(array: NDArray, front_end: FrontEnd, source: str, sound: Any = None) -> Frames:
     """View ``array`` as frames with a note."""
     frames = array.view(Frames)
-    vars(frames).update(front_end=front_end, source=source, sound=sound, memo=memo)
+    vars(frames).update(front_end=front_end, source=source, sound=sound)
     return frames
 
 

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from skspk._batch import Batch, size_of
-from skspk._cluster import ClusterBatch, distribute, is_dask
-from skspk._frames import FrontEnd, agree, name_utterance
+from skspk._base.batch import Batch, size_of
+from skspk._base.cluster import ClusterBatch, distribute, is_dask
+from skspk._base.frames import FrontEnd, agree, name_utterance
 from skspk.gmm.mixture import Array
 from skspk.gmm.utterances import Utterances
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skspk._batch import Batch
+from skspk._base.batch import Batch
 
 _FEW_PARTS = 8
 

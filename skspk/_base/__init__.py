@@ -1,0 +1,1 @@
+"""What every estimator shares: validation, labels, batches, the cache and the protocol."""

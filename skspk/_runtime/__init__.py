@@ -1,0 +1,1 @@
+"""Vector lanes, threads, compilation and progress bars: nothing about speech."""

@@ -1,0 +1,1 @@
+"""Error rates and costs as plain functions, which `skspk.metrics` makes public."""

@@ -1,0 +1,109 @@
+"""Lists of recordings, and audio that has been read from them."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import soxr
+
+from skspk._base.frames import name_utterance
+from skspk._runtime.progress import progress_bar
+from skspk.features._base import UtteranceList, map_in_threads
+from skspk.gmm.mixture import Array
+
+
+class Mono(NamedTuple):
+    """A ``(samples, rate)`` pair whose channel has been chosen already."""
+
+    samples: Array
+    rate: int
+
+    def at_speed(self, speed: float) -> "Mono":
+        """Play the audio faster or slower, which moves the pitch and the formants too."""
+        return Mono(soxr.resample(self.samples, self.rate * speed, self.rate), self.rate)
+
+    def pieces(self, seconds: float) -> list["Mono"]:
+        """Cut the audio into pieces of about this length, leaving out scraps and silences."""
+        samples, rate = self
+        pieces = np.array_split(samples, max(1, round(len(samples) / rate / seconds)))
+        quiet = 0.3 * samples.std()
+        return [Mono(p, rate) for p in pieces if len(p) > 0.6 * rate and p.std() > quiet]
+
+
+class Decoded(Mono):
+    """Audio that a wrapper read once and hands to several front ends, with what they made of it."""
+
+    source: str
+    row: int
+    results: dict[Hashable, Any]
+
+    @classmethod
+    def of(cls, audio: Mono, source: str, row: int) -> "Decoded":
+        """Note which file and which row of the caller's list it is, for error messages."""
+        decoded = cls(*audio)
+        decoded.source, decoded.row, decoded.results = source, row, {}
+        return decoded
+
+
+def shared(audio: Mono, key: Hashable, work: Callable[[], Any]) -> Any:
+    """Do ``work``, once for `Decoded` audio. ``key`` holds every setting that it depends on."""
+    if not isinstance(audio, Decoded):
+        return work()
+    if key not in audio.results:
+        audio.results[key] = work()
+    return audio.results[key]
+
+
+def list_recordings(X: Any) -> list[Any]:
+    """List the recordings in ``X``, refusing a single one that was not put in a list."""
+    if isinstance(X, Iterator):
+        raise ValueError("X is an iterator, which can be read only once. Pass list(X).")
+    if hasattr(X, "columns") and X.shape[1] == 1:
+        X = np.asarray(X)[:, 0]
+    is_one = isinstance(X, str | bytes) or not hasattr(X, "__iter__") or hasattr(X, "columns")
+    recordings = [] if is_one else list(X)
+    for row, item in enumerate(recordings):
+        if item is None or (isinstance(item, float) and np.isnan(item)):
+            raise ValueError(f"Utterance {row} is missing: X holds {item} in place of a recording.")
+    if is_one or any(isinstance(item, int | float | np.number) for item in recordings[:2]):
+        raise ValueError(
+            "X must be a list of paths, (samples, rate) pairs or waveforms. "
+            "For one recording, pass [recording]."
+        )
+    if not recordings:
+        raise ValueError("X holds no utterances; at least one is needed.")
+    return recordings
+
+
+def source_of(recording: Any) -> str:
+    """The name of a recording's file, if it has one."""
+    if isinstance(recording, Decoded):
+        return recording.source
+    return "" if isinstance(recording, tuple | list | np.ndarray) else str(recording)
+
+
+@contextmanager
+def naming_utterance(row: int, source: str) -> Iterator[None]:
+    """Start the message of any error in this block with the utterance's name."""
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        kind = type(error) if isinstance(error, OSError) else ValueError
+        name = name_utterance(row, "" if source in str(error) else source)
+        raise kind(f"{name}: {error}") from error
+
+
+def map_recordings(function: Callable[[int, Any], Any], X: Any, rows: Any = None) -> UtteranceList:
+    """Apply ``function(i, recording)`` in threads. Errors name utterance ``i``, or ``rows[i]``."""
+    recordings = list_recordings(X)
+
+    def apply(i: int) -> Any:
+        row = getattr(recordings[i], "row", i if rows is None else rows[i])
+        with naming_utterance(row, source_of(recordings[i])):
+            result = function(i, recordings[i])
+        bar.update()
+        return result
+
+    with progress_bar("Audio", len(recordings)) as bar:
+        return map_in_threads(apply, len(recordings))
