@@ -1,0 +1,63 @@
+"""Writing a file so that no reader, crash or full disk ever finds half of it."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+# /dev/stdout leads to a regular file when output is redirected, but the shell holds that open.
+_DEVICE_FOLDERS = ("/dev", "/dev/fd", "/proc/self/fd")
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Open a draft, which takes the place of `path` if the block ends without an error.
+
+    The file keeps its permissions, and a link to it stays a link. Pipes and devices cannot be
+    replaced, and are written directly.
+    """
+    target = Path(os.path.realpath(path))
+    is_device = os.path.dirname(os.path.abspath(path)) in _DEVICE_FOLDERS
+    if is_device or (target.exists() and not target.is_file()):
+        with _naming(path), open(path, "wb") as file:
+            yield file
+        return
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {path}: its folder does not exist.")
+    # Cut, because the target's own name may be as long as a name can be.
+    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    with _naming(path, draft):
+        try:
+            with draft.open("xb") as file:
+                if target.exists():
+                    _copy_permissions(target, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _copy_permissions(source: Path, target: Path) -> None:
+    if os.name == "posix":
+        status = source.stat()
+        # Members of the group may keep the group; only root may keep another's ownership.
+        with suppress(OSError):
+            os.chown(target, -1, status.st_gid)
+            os.chown(target, status.st_uid, -1)
+    shutil.copymode(source, target)
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str], draft: Path | None = None) -> Iterator[None]:
+    """A full disk's error names no file, and others name the draft, which the user never chose."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None or error.filename not in (None, str(draft)):
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
