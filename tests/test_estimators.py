@@ -33,7 +33,7 @@ from skspk import (
     SubspaceCompensator,
     Verifier,
 )
-from skspk.datasets import RoomChannel, TelephoneChannel
+from skspk.datasets import RandomChannel, RoomChannel, TelephoneChannel
 from skspk.metrics import eer_scorer, min_dcf_scorer
 from skspk.model_selection import SessionKFold
 
@@ -60,6 +60,7 @@ class VerifierWithSessions(Verifier):
 ESTIMATORS = [
     CepstralFeatures(),
     TelephoneChannel(),
+    RandomChannel(),
     RoomChannel(),
     Augmenter(make_pipeline(CepstralFeatures(), MAPAdaptedGMM(UBM(2)))),
     CMSTransformer(with_std=True),

@@ -3,6 +3,13 @@
 from skspk.datasets.corpus import load_corpus
 from skspk.datasets.librispeech import fetch_librispeech
 from skspk.datasets.voices import make_voices
-from skspk.features.channels import RoomChannel, TelephoneChannel
+from skspk.features.channels import RandomChannel, RoomChannel, TelephoneChannel
 
-__all__ = ["RoomChannel", "TelephoneChannel", "fetch_librispeech", "load_corpus", "make_voices"]
+__all__ = [
+    "RandomChannel",
+    "RoomChannel",
+    "TelephoneChannel",
+    "fetch_librispeech",
+    "load_corpus",
+    "make_voices",
+]

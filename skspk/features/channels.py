@@ -1,11 +1,13 @@
 """Seeded simulations of the channels that speech passes through."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike
+from scipy import fft
 from sklearn.utils import Tags
 
 from skspk._base.validation import check_labels, check_number
@@ -17,6 +19,7 @@ from skspk.io import read_audio
 _FILTER_SECONDS = 0.032
 _N_GAINS = 7
 _MU = 255
+_CODEC_SECONDS = 0.016
 
 
 class _Channel(UtteranceTransformer):
@@ -187,3 +190,150 @@ class RoomChannel(_Channel):
         echoes[0] = 1
         in_room = oaconvolve(samples, echoes.astype(np.float32))[: len(samples)]
         return self._colour_and_add_noise(in_room, rate, (0, rate / 2), session, rng), rate
+
+
+class RandomChannel(_Channel):
+    """Simulate any channel: each session draws its own mix of what recordings go through.
+
+    A session may get a room, a microphone's response, a band limit such as the telephone's,
+    steady or fluctuating noise, clipping, µ-law and the artefacts of a lossy codec. About one in
+    eight is left nearly clean. Maps a list of recordings to ``(samples, rate)`` pairs of the same
+    rates and lengths.
+
+    Parameters
+    ----------
+    gain_std : float, default=5.0
+        The typical spread, in dB, of a microphone's gains.
+    snr_range : pair of float, default=(5, 40)
+        A noisy session's signal-to-noise ratio is drawn from this range, in dB.
+    noises : list of recordings, default=None
+        Half of the noisy sessions get one of these, and the rest get synthetic noise. A file is
+        read each time that it is drawn, so ``(samples, rate)`` pairs are faster.
+    random_state : int, default=0
+
+    Examples
+    --------
+    >>> from skspk.datasets import RandomChannel, make_voices
+    >>> recordings = make_voices().data[:3]
+    >>> copies = RandomChannel().transform(recordings, sessions=["hall", "hall", "car"])
+    >>> copies[0][0].shape == recordings[0][0].shape
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        gain_std: float = 5.0,
+        snr_range: tuple[float, float] = (5, 40),
+        noises: Sequence[Any] | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.gain_std = gain_std
+        self.snr_range = snr_range
+        self.noises = noises
+        self.random_state = random_state
+
+    def _simulate(
+        self, samples: Array, rate: int, session: np.random.Generator, rng: np.random.Generator
+    ) -> tuple[Array, int]:
+        is_harsh = session.random() > 1 / 8
+        in_room, is_noisy, is_narrow, is_clipped, is_companded, is_coded = is_harsh & (
+            session.random(6) < (0.4, 0.55, 0.45, 0.08, 0.1, 0.3)
+        )
+        # Every linear stage is a product in one long spectrum.
+        size = fft.next_fast_len(len(samples) + (rate if in_room else rate // 16), real=True)
+        hertz = fft.rfftfreq(size, 1 / rate).astype(np.float32)
+        spectrum = fft.rfft(samples, size)
+        spectrum *= _random_response(hertz, self.gain_std * session.uniform(0, 1.5), session)
+        if in_room:
+            spectrum *= fft.rfft(_random_room(rate, session), size)
+        band = _random_band(hertz, session) if is_narrow else np.float32(1)
+        spectrum *= band
+        if is_noisy:
+            snr, is_in_band = session.uniform(*self.snr_range), session.random() < 0.8
+            noise = self._noise(hertz, size, rate, session, rng) * (band if is_in_band else 1)
+            # The noise fills the padding too, where there is no speech.
+            gain = 10 ** (-snr / 20) * np.sqrt(size / len(samples)) * np.linalg.norm(spectrum)
+            spectrum += noise * np.float32(gain / (np.linalg.norm(noise) or 1))
+        heard = fft.irfft(spectrum, size)[: len(samples)]
+        heard /= max(2 * np.abs(heard).max(), 1e-30)
+        if is_clipped:
+            limit = session.uniform(1.5, 5) * float(heard.std())
+            heard = heard.clip(-limit, limit)
+        if is_coded:
+            heard = _through_random_codec(heard, rate, session)
+        return (_through_mu_law(heard) if is_companded else heard), rate
+
+    def _noise(
+        self,
+        hertz: Array,
+        size: int,
+        rate: int,
+        session: np.random.Generator,
+        rng: np.random.Generator,
+    ) -> Array:
+        """The spectrum of ``size`` samples of a session's noise."""
+        if self.noises is not None and len(self.noises) and session.random() < 0.5:
+            noise = soxr.resample(
+                *read_audio(self.noises[session.integers(len(self.noises))]), rate
+            )
+            return fft.rfft(np.resize(np.roll(noise, rng.integers(len(noise))), size))
+        noise = rng.random(size, np.float32) - np.float32(0.5)
+        if session.random() < 0.4:
+            n_swells = 2 + int(size / rate * np.exp(session.uniform(0, 3)))
+            noise *= _stretch(10 ** (rng.normal(0, session.uniform(2, 9), n_swells) / 20), size)
+        colour = (1 + hertz / 200) ** -max(0, session.uniform(-0.3, 1.3))
+        return fft.rfft(noise) * colour * _random_response(hertz, session.uniform(0, 7), session)
+
+
+def _stretch(values: Array, size: int) -> Array:
+    """Interpolate evenly spaced values to ``size`` of them."""
+    places = np.linspace(0, len(values) - 1, size)
+    return np.interp(places, np.arange(len(values)), values).astype(np.float32)
+
+
+def _random_response(hertz: Array, gain_std: float, rng: np.random.Generator) -> Array:
+    """Amplitudes with a few bumps, closer together at low frequencies."""
+    gains = rng.normal(0, gain_std, rng.integers(3, 14))
+    knots = hertz[-1] * np.linspace(0, 1, len(gains)) ** 1.7
+    return np.exp(np.interp(hertz, knots, gains * np.log(10) / 20).astype(np.float32))
+
+
+def _random_room(rate: int, rng: np.random.Generator) -> Array:
+    """An impulse response, in which the high frequencies die first."""
+    n_taps = int(rate * rng.uniform(0.1, 0.9))  # The time to decay by 60 dB.
+    white = rng.standard_normal(n_taps + 3, np.float32)
+    low = (white[3:] + white[2:-1] + white[1:-2] + white[:-3]) / 4
+    fall = np.linspace(0, np.log(1e-3), n_taps, dtype=np.float32)
+    echoes = low * np.exp(fall) + (white[3:] - low) * np.exp(fall * rng.uniform(1, 1.8))
+    echoes *= 10 ** (rng.uniform(-15, 12) / 20) / np.linalg.norm(echoes)
+    echoes[0] = 1
+    return echoes
+
+
+def _random_band(hertz: Array, rng: np.random.Generator) -> Array:
+    """The amplitudes of a telephone's band, of audio that was once at 8 kHz, or of any other."""
+    low, high = [
+        (rng.uniform(150, 400), rng.uniform(3200, 3800)),
+        (0, rng.uniform(3600, 4000)),
+        (max(0, rng.uniform(-300, 300)), rng.uniform(2800, 7800)),
+    ][rng.choice(3, p=(0.25, 0.25, 0.5))]
+    depth, slope = rng.uniform(40, 120), np.exp(rng.uniform(-3.5, -0.5))  # In dB, and dB/Hz.
+    loss = np.maximum(slope * (hertz - high), 40 * (low - hertz) / (low + 1)).clip(0, depth)
+    return np.exp(loss * (-np.log(10) / 20)).astype(np.float32)
+
+
+def _through_random_codec(samples: Array, rate: int, rng: np.random.Generator) -> Array:
+    """Quantise short spectra coarsely, which adds noise under the peaks and leaves holes."""
+    hop = 8 * max(1, round(_CODEC_SECONDS * rate / 8))
+    window = np.sin(np.pi * (np.arange(2 * hop, dtype=np.float32) + 0.5) / (2 * hop))
+    blocks = np.pad(samples, (hop, hop + -len(samples) % hop)).reshape(-1, hop)
+    frames = np.hstack([blocks[:-1], blocks[1:]]) * window
+    bands = fft.dct(frames, norm="ortho").reshape(len(frames), 16, -1)
+    power = np.einsum("fbk,fbk->fb", bands, bands) / bands.shape[2] + np.float32(1e-20)
+    # The step follows a band's level, down to floors set by the frame and by the recording.
+    own, frame, recording = (10 ** (rng.uniform((-8, -40, -55), (6, -12, -20)) / 10)).tolist()
+    steps = np.sqrt(own * power + frame * power.mean(1, keepdims=True) + recording * power.mean())
+    bands = np.rint(bands / steps[..., None]) * steps[..., None]
+    frames = fft.idct(bands.reshape(frames.shape), norm="ortho") * window
+    return (frames[1:, :hop] + frames[:-1, hop:]).ravel()[: len(samples)]
