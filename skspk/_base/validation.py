@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from skspk._base.batch import Batch, size_of
 from skspk._base.cluster import ClusterBatch, distribute, is_dask
 from skspk._base.frames import FrontEnd, agree, name_utterance
+from skspk._base.messages import quote, shorten
 from skspk.gmm.mixture import Array
 from skspk.gmm.utterances import Utterances
 
@@ -40,7 +41,7 @@ def holds_frames_in_rows(X: Any) -> bool:
     """Whether ``X`` is one 2-D run of frames, rather than a collection of utterances."""
     if isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and X.dtype.kind in "OUT"):
         first = next(iter(X), np.empty((0, 0)))
-        if isinstance(first, str | PathLike) or hasattr(first, "path") or _is_audio_pair(first):
+        if _is_audio(first):
             raise ValueError("X holds audio, not frames. Start the pipeline with CepstralFeatures.")
         return all(_rank(item) < 2 for item in X) and len(X) > 0
     return getattr(X, "ndim", 2) != 3
@@ -52,7 +53,13 @@ def _rank(item: Any) -> int:
     return np.ndim(item)
 
 
-def _is_audio_pair(item: Any) -> bool:
+def _is_audio(item: Any) -> bool:
+    if isinstance(item, str | PathLike | bytes | bytearray | memoryview):
+        return True
+    if hasattr(item, "path") or hasattr(item, "read"):
+        return True
+    if isinstance(item, dict):
+        return not item.keys().isdisjoint(["array", "bytes", "path"])
     return isinstance(item, tuple) and len(item) == 2 and _rank(item[0]) > _rank(item[1]) == 0
 
 
@@ -97,7 +104,7 @@ def _as_floats(item: Any, name: str) -> Array:
     try:
         return np.asarray(item).astype(np.float64, casting="same_kind")
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} is not an array of real numbers: {error}") from error
+        raise ValueError(f"{name} is not an array of real numbers: {shorten(error)}") from error
 
 
 def _check_values(frames: Array, name: str) -> None:
@@ -154,8 +161,8 @@ def check_labels(labels: Any, n_utterances: int | None, name: str = "y") -> NDAr
             )
             if not (isinstance(label, str) or is_whole):
                 raise ValueError(
-                    f"Unknown label type: utterance {row} has {name}={label}. A label is a string "
-                    "or an integer, never continuous, NaN or infinite."
+                    f"Unknown label type: utterance {row} has {name}={shorten(label)}. A label is "
+                    "a string or an integer, never continuous, NaN or infinite."
                 )
     return labels
 
@@ -181,7 +188,7 @@ def check_number(
         wanted = " and ".join(f"{word} {n:g}" for word, n in bounds.items() if np.isfinite(n))
         raise ValueError(
             f"{name} of {type(estimator).__name__} must be {'None or ' * optional}"
-            f"{'an integer' if whole else 'a number'} {wanted}, not {value!r}."
+            f"{'an integer' if whole else 'a number'} {wanted}, not {quote(value)}."
         )
 
 
@@ -191,5 +198,5 @@ def check_choice(estimator: object, name: str, choices: Any) -> None:
     if value not in list(choices):
         listed = ", ".join(map(repr, choices))
         raise ValueError(
-            f"{name} of {type(estimator).__name__} must be one of {listed}, not {value!r}."
+            f"{name} of {type(estimator).__name__} must be one of {listed}, not {quote(value)}."
         )

@@ -1,6 +1,7 @@
 """Lists of recordings, and audio that has been read from them."""
 
-from collections.abc import Callable, Hashable, Iterator
+import os
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -8,9 +9,12 @@ import numpy as np
 import soxr
 
 from skspk._base.frames import name_utterance
+from skspk._base.messages import name_file
 from skspk._runtime.progress import progress_bar
 from skspk.features._base import UtteranceList, map_in_threads
 from skspk.gmm.mixture import Array
+from skspk.io._encoded import is_encoded
+from skspk.io.audio import Recording, standard_form
 
 
 class Mono(NamedTuple):
@@ -56,19 +60,26 @@ def shared(audio: Mono, key: Hashable, work: Callable[[], Any]) -> Any:
 
 
 def list_recordings(X: Any) -> list[Any]:
-    """List the recordings in ``X``, refusing a single one that was not put in a list."""
-    if isinstance(X, Iterator):
+    """List the recordings in ``X``, refusing a single one that was not put in a list.
+
+    Open files are read here. They, bytes and dicts become `Recording` objects or pairs, which can
+    be read many times, in any thread or process.
+    """
+    is_one = is_encoded(X) or isinstance(X, str | Mapping) or not hasattr(X, "__iter__")
+    if isinstance(X, Iterator) and not is_one:
         raise ValueError("X is an iterator, which can be read only once. Pass list(X).")
     if hasattr(X, "columns") and X.shape[1] == 1:
         X = np.asarray(X)[:, 0]
-    is_one = isinstance(X, str | bytes) or not hasattr(X, "__iter__") or hasattr(X, "columns")
+    is_one = is_one or hasattr(X, "columns")
     recordings = [] if is_one else list(X)
     for row, item in enumerate(recordings):
         if item is None or (isinstance(item, float) and np.isnan(item)):
             raise ValueError(f"Utterance {row} is missing: X holds {item} in place of a recording.")
+        with naming_utterance(row, ""):
+            recordings[row] = standard_form(item)
     if is_one or any(isinstance(item, int | float | np.number) for item in recordings[:2]):
         raise ValueError(
-            "X must be a list of paths, (samples, rate) pairs or waveforms. "
+            "X must be a list of paths, bytes, open files, (samples, rate) pairs or waveforms. "
             "For one recording, pass [recording]."
         )
     if not recordings:
@@ -80,7 +91,7 @@ def source_of(recording: Any) -> str:
     """The name of a recording's file, if it has one."""
     if isinstance(recording, Decoded):
         return recording.source
-    return "" if isinstance(recording, tuple | list | np.ndarray) else str(recording)
+    return name_file(recording) if isinstance(recording, str | os.PathLike | Recording) else ""
 
 
 @contextmanager

@@ -3,16 +3,22 @@
 Errors here are predicates ("is truncated..."), to which `naming` adds the subject.
 """
 
+import io
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import soundfile
 from numpy.typing import NDArray
+
+from skspk._base.messages import name_file, shorten
+from skspk.io._encoded import Encoded
+
+Source = str | Encoded
 
 MIN_RATE, MAX_RATE = 1_000, 768_000
 MAX_HOURS = 24
@@ -43,20 +49,20 @@ def naming(subject: object) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{subject} {error}") from error.__cause__
+        raise ValueError(f"{name_file(subject)} {error}") from error.__cause__
 
 
 def check_rate(rate: Any) -> int:
     rate = rate.item() if isinstance(rate, np.ndarray | np.generic) else rate
     if not (isinstance(rate, Real) and MIN_RATE <= float(rate) <= MAX_RATE and rate % 1 == 0):
         raise ValueError(
-            f"has a sample rate of {rate!r}. "
+            f"has a sample rate of {shorten(repr(rate), 20)}. "
             f"It must be a whole number of hertz from {MIN_RATE:,} to {MAX_RATE:,}."
         )
     return int(float(rate))
 
 
-def read_header(path: str) -> Header:
+def read_header(path: Source) -> Header:
     if (file := _open_soundfile(path)) is not None:
         with file:
             return Header(check_rate(file.samplerate), file.channels)
@@ -64,7 +70,7 @@ def read_header(path: str) -> Header:
         return Header(check_rate(stream.rate), len(stream.layout.channels))
 
 
-def decode(path: str, start: float | None, end: float | None) -> tuple[NDArray[np.float32], int]:
+def decode(path: Source, start: float | None, end: float | None) -> tuple[NDArray[np.float32], int]:
     """Return samples, of shape (n_samples,) or (n_samples, n_channels), and their rate."""
     if (file := _open_soundfile(path)) is None:
         return _decode_ffmpeg(path, start, end)
@@ -89,9 +95,13 @@ def decode(path: str, start: float | None, end: float | None) -> tuple[NDArray[n
     return samples, rate
 
 
-def _open_soundfile(path: str) -> soundfile.SoundFile | None:
+def _open(path: Source) -> IO[bytes]:
+    return io.BytesIO(path) if isinstance(path, Encoded) else open(path, "rb")
+
+
+def _check_file(path: str) -> None:
     if not os.path.exists(path):
-        raise FileNotFoundError(f"{path} does not exist. Check the path, or remove it.")
+        raise FileNotFoundError(f"{name_file(path)} does not exist. Check the path, or remove it.")
     if not os.path.isfile(path):
         raise ValueError("is not a file. Pass audio files; load_corpus lists those of a folder.")
     if not os.path.getsize(path):
@@ -101,8 +111,19 @@ def _open_soundfile(path: str) -> soundfile.SoundFile | None:
             "has no header to give its rate and encoding. "
             "Read it with numpy.fromfile, and pass a (samples, rate) pair."
         )
+
+
+def _open_soundfile(path: Source) -> soundfile.SoundFile | None:
+    target: Any
+    if isinstance(path, Encoded):
+        if not path:
+            raise ValueError("is empty. Send it again, or remove it.")
+        target = _open(path)
+    else:
+        _check_file(path)
+        target = path if os.name == "nt" else os.fsencode(path)
     try:
-        file = soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path))
+        file = soundfile.SoundFile(target)
     except soundfile.LibsndfileError:
         return None
     if file.frames == _UNKNOWN_LENGTH:
@@ -134,7 +155,7 @@ def _check_size(length: int, n_channels: int, rate: int) -> None:
         )
 
 
-def _is_cut_short(file: soundfile.SoundFile, path: str) -> bool:
+def _is_cut_short(file: soundfile.SoundFile, path: Source) -> bool:
     if file.format == "NIST":
         return file.frames < _sphere_length(path)
     log = file.extra_info
@@ -145,9 +166,9 @@ def _is_cut_short(file: soundfile.SoundFile, path: str) -> bool:
     return any(int(found) + 1 < int(declared) < _STREAMED_SIZE for declared, found in sizes)
 
 
-def _mp3_length_is_known(file: soundfile.SoundFile, path: str) -> bool:
+def _mp3_length_is_known(file: soundfile.SoundFile, path: Source) -> bool:
     """Without a length tag, libsndfile assumes a constant bit rate and drops any audio beyond."""
-    with open(path, "rb") as stream:
+    with _open(path) as stream:
         id3 = stream.read(10)
         id3_size = sum(byte << 7 * place for place, byte in enumerate(id3[:5:-1]))
         stream.seek(10 + id3_size if id3.startswith(b"ID3") else 0)
@@ -160,20 +181,20 @@ def _mp3_length_is_known(file: soundfile.SoundFile, path: str) -> bool:
     return (n_alike + 1) * (1152 if file.samplerate >= 32000 else 576) >= 0.99 * file.frames
 
 
-def _sphere_length(path: str) -> int:
-    with open(path, "rb") as file:
+def _sphere_length(path: Source) -> int:
+    with _open(path) as file:
         match = re.search(rb"sample_count -i (\d+)", file.read(1024))
     return int(match[1]) if match else 0
 
 
-def _convert(path: str) -> str:
-    if path.lower().endswith((".sph", ".wv1", ".wv2")):
-        return f'convert it: sph2pipe -p -f wav "{path}" out.wav'
-    return f'convert it: ffmpeg -i "{path}" out.flac'
+def _convert(path: Source) -> str:
+    if str(path).lower().endswith((".sph", ".wv1", ".wv2")):
+        return "convert it: sph2pipe -p -f wav FILE out.wav"
+    return "convert it: ffmpeg -i FILE out.flac"
 
 
 @contextmanager
-def _open_ffmpeg(path: str) -> Iterator[Any]:
+def _open_ffmpeg(path: Source) -> Iterator[Any]:
     """Yield the first audio stream of a local file."""
     try:
         import av
@@ -189,7 +210,7 @@ def _open_ffmpeg(path: str) -> Iterator[Any]:
     try:
         # Given an open file, FFmpeg never takes the name for a URL.
         with (
-            open(path, "rb") as file,
+            _open(path) as file,
             av.open(file, "r", container_options=options, **lenient) as container,
         ):
             if not container.streams.audio or container.streams.audio[0].codec_context is None:
@@ -207,7 +228,7 @@ def _open_ffmpeg(path: str) -> Iterator[Any]:
 
 
 def _decode_ffmpeg(
-    path: str, start: float | None, end: float | None
+    path: Source, start: float | None, end: float | None
 ) -> tuple[NDArray[np.float32], int]:
     with _open_ffmpeg(path) as stream:
         import av

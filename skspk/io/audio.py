@@ -1,6 +1,7 @@
 """Files and arrays to one channel of float32 samples."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -8,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk.io._decode import check_rate, decode, naming, read_header
+from skspk._base.messages import shorten
+from skspk.io._decode import Source, check_rate, decode, naming, read_header
+from skspk.io._encoded import Encoded, is_encoded, to_encoded
 
 _SILENT_POWER = 1e-4  # 40 dB below the loudest channel
 _SAME_SOUND_CORRELATION = 0.7
@@ -22,8 +25,9 @@ class Recording:
 
     Parameters
     ----------
-    path : str or path-like
-        The audio file.
+    path : str, path-like, bytes or binary file
+        The audio file, or its content. An open file is read at once, from its start if it can
+        seek, and is left open.
     channel : int, "mix" or None, default=None
         The channel, counted from 0; see :func:`read_audio`.
     start, end : float or None, default=None
@@ -36,19 +40,52 @@ class Recording:
     call.sph, channel 1, 2.5 s to 30 s
     """
 
-    path: str | os.PathLike[str]
+    path: Any
     channel: int | str | None = None
     start: float | None = None
     end: float | None = None
 
+    def __post_init__(self) -> None:
+        if is_encoded(self.path):
+            object.__setattr__(self, "path", to_encoded(self.path))
+        elif not isinstance(self.path, str | os.PathLike):
+            raise ValueError(
+                f"A Recording holds a path, bytes or an open file, not {type(self.path).__name__}."
+            )
+
     def __str__(self) -> str:
-        parts = [os.fspath(self.path)]
+        parts = [str(file_of(self))]
         if self.channel is not None:
-            parts.append(f"channel {self.channel}")
+            parts.append(f"channel {self.channel!s:.20}")
         if self.start is not None or self.end is not None:
             end = "the end" if self.end is None else f"{self.end:.10g} s"
             parts.append(f"{self.start or 0:.10g} s to {end}")
         return ", ".join(parts)
+
+
+def file_of(recording: Recording) -> Source:
+    """A recording's file: its path as text, or its content."""
+    path = recording.path
+    return path if isinstance(path, Encoded) else os.fsdecode(path)
+
+
+def standard_form(source: Any) -> Any:
+    """Turn bytes, open files and dicts into a `Recording` or a pair. Leave the rest as it is."""
+    if is_encoded(source):
+        return Recording(source)
+    if not isinstance(source, Mapping):
+        return source
+    if source.get("array") is not None:
+        rate = source.get("sampling_rate")
+        return source["array"] if rate is None else (source["array"], rate)
+    if is_encoded(source.get("bytes")):
+        return Recording(to_encoded(source["bytes"], source.get("path")))
+    if source.get("path") is not None:
+        return Recording(source["path"])
+    raise ValueError(
+        f"The dict has no audio under its keys, {shorten(list(source))}. "
+        'Give "array" and "sampling_rate", or "bytes", or "path".'
+    )
 
 
 def read_audio(
@@ -58,9 +95,10 @@ def read_audio(
 
     Parameters
     ----------
-    source : path, Recording, (samples, rate) pair or waveform
-        A waveform holds integers or floats, and has shape (n_samples,),
-        (n_samples, n_channels) or (n_channels, n_samples).
+    source : path, bytes, binary file, Recording, (samples, rate) pair, dict or waveform
+        Bytes are the content of an audio file. A dict has the keys ``"array"`` and
+        ``"sampling_rate"``, or ``"bytes"``, or ``"path"``. A waveform holds integers or floats,
+        and has shape (n_samples,), (n_samples, n_channels) or (n_channels, n_samples).
     channel : int, "mix" or None, default=None
         A channel counted from 0, "A", "B", "left", "right", or "mix" for their mean.
         None merges channels that carry the same sound and refuses others, since a call has a
@@ -82,11 +120,10 @@ def read_audio(
     >>> read_audio((np.array([0, 16384, -32768], dtype=np.int16), 8000))
     (array([ 0. ,  0.5, -1. ], dtype=float32), 8000)
     """
-    if isinstance(source, str | os.PathLike):
-        source = Recording(source)
+    source = Recording(source) if isinstance(source, str | os.PathLike) else standard_form(source)
     if isinstance(source, Recording):
         with naming(source):
-            samples, rate = decode(os.fspath(source.path), source.start, source.end)
+            samples, rate = decode(file_of(source), source.start, source.end)
             return _one_channel(
                 samples, channel if source.channel is None else source.channel
             ), rate
@@ -100,7 +137,7 @@ def audio_rate(source: Any, *, sample_rate: int | None = None) -> int:
 
     Parameters
     ----------
-    source : path, Recording, (samples, rate) pair or waveform
+    source : path, bytes, binary file, Recording, (samples, rate) pair, dict or waveform
         As for :func:`read_audio`.
     sample_rate : int, default=None
         The rate of a bare waveform.
@@ -118,11 +155,10 @@ def audio_rate(source: Any, *, sample_rate: int | None = None) -> int:
     >>> audio_rate("hush.wav")
     8000
     """
-    if isinstance(source, str | os.PathLike):
-        source = Recording(source)
+    source = Recording(source) if isinstance(source, str | os.PathLike) else standard_form(source)
     if isinstance(source, Recording):
         with naming(source):
-            return read_header(os.fspath(source.path)).rate
+            return read_header(file_of(source)).rate
     with naming("The waveform"):
         return _with_rate(source, sample_rate)[1]
 
@@ -134,6 +170,11 @@ def _with_rate(source: Any, sample_rate: int | None) -> tuple[Any, int]:
             return source[0], check_rate(source[1])
         if is_array == [False, True]:
             raise ValueError("is a (rate, samples) pair. Swap them: (samples, rate).")
+    if not isinstance(source, Sequence) and not hasattr(source, "__array__"):
+        raise ValueError(
+            f"is of type {type(source).__name__}, which is not audio. "
+            "Pass a path, bytes, an open file or a (samples, rate) pair."
+        )
     if sample_rate is None:
         raise ValueError("has no sample rate. Pass a (samples, rate) pair, or set sample_rate.")
     return source, check_rate(sample_rate)
@@ -147,7 +188,7 @@ def _to_float(waveform: Any) -> NDArray[np.float32]:
         raise ValueError("has rows of different lengths. Pass one waveform at a time.") from error
     if samples.dtype.kind not in "fiu" or samples.ndim not in (1, 2):
         raise ValueError(
-            f"has shape {samples.shape} and dtype {samples.dtype}. "
+            f"has shape {samples.shape} and dtype {shorten(samples.dtype)}. "
             "Pass a 1-D or 2-D array of integers or floats."
         )
     if samples.ndim == 2 and len(samples) < samples.shape[1]:
@@ -174,7 +215,7 @@ def _one_channel(samples: NDArray[np.float32], channel: int | str | None) -> NDA
         samples = samples if samples.ndim == 1 else samples[:, int(channel)]
     elif channel not in (None, "mix"):
         raise ValueError(
-            f"has no channel {channel!r}: it has {n_channels}, counted from 0. "
+            f"has no channel {channel!r:.20}: it has {n_channels}, counted from 0. "
             'Choose one of those, or "mix".'
         )
     # NaN fails both comparisons.
