@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import pickle
 import threading
 import time
+import zlib
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from functools import lru_cache
@@ -18,18 +20,35 @@ _REVISION = 1
 _SETTLED_SECONDS = 3.0
 
 
-def _result_of(key: str, work: Callable[[], Any]) -> Any:
-    return work()
+def _sealed(key: str, work: Callable[[], Any]) -> tuple[bytes, int]:
+    content = pickle.dumps(work(), pickle.HIGHEST_PROTOCOL)
+    return content, zlib.crc32(content)
+
+
+def _is_intact(entry: Any) -> bool:
+    """joblib notices an entry that it cannot unpickle, but not damage within an array."""
+    match entry:
+        case (bytes(content), int(checksum)):
+            return zlib.crc32(content) == checksum
+    return False
 
 
 def open_cache(memory: Any) -> Callable[[Any, Callable[[], Any]], Any]:
     """Return ``recall(key, work)``, which does ``work`` unless ``memory`` holds its result."""
     if isinstance(memory, os.PathLike):
         memory = os.fspath(memory)
-    cached = check_memory(memory).cache(_result_of, ignore=["work"], verbose=0)
+    cached = check_memory(memory).cache(_sealed, ignore=["work"], verbose=0)
     # joblib sets up its folder at the first call, which must not happen in two threads at once.
     cached.check_call_in_cache("", None)
-    return lambda key, work: cached(repr((_REVISION, key)), work)
+
+    def recall(key: Any, work: Callable[[], Any]) -> Any:
+        arguments = repr((_REVISION, key)), work
+        entry = cached(*arguments)
+        if not _is_intact(entry):
+            entry, _ = cached.call(*arguments)
+        return pickle.loads(entry[0])
+
+    return recall
 
 
 class _Recent:
