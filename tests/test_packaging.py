@@ -27,3 +27,41 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
         text=True,
     )
     assert output.strip() == f"{tmp_path / 'skspk' / '__init__.py'} [-1.  1.]"
+
+
+def test_one_kernel_cache_serves_every_processor_and_follows_the_vector_code(tmp_path):
+    runtime = tmp_path / "skspk" / "_runtime"
+    ignore = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(skspk.__file__).parent / "_runtime", runtime, ignore=ignore)
+    (runtime.parent / "__init__.py").touch()
+    (tmp_path / "probe.py").write_text(
+        "from skspk._runtime import compiler, simd\n"
+        "@compiler.kernel\n"
+        "def constants():\n"
+        "    return simd.WIDE_LANES, simd.LANES\n"
+        "print(*constants(), simd.WIDE_LANES)\n"
+    )
+
+    def run(**variables):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
+        command = [sys.executable, "-B", "probe.py"]
+        output = subprocess.check_output(command, cwd=tmp_path, env=inherited | variables)
+        compiled, lanes, assumed = map(int, output.split())
+        assert compiled == assumed
+        return compiled, lanes
+
+    assert run()[1] == 16
+    assert run(NUMBA_CPU_NAME="generic") == (16, 16)
+    with open(runtime / "simd.py", "a") as file:
+        file.write("LANES = 8\n")
+    assert run(NUMBA_CPU_NAME="generic") == (16, 8)
+
+
+def test_features_and_wav_files_need_neither_librosa_nor_pyav(tmp_path):
+    code = (
+        "import sys, numpy, soundfile, skspk\n"
+        "soundfile.write('a.wav', numpy.random.default_rng(0).uniform(-1, 1, 4000), 8000)\n"
+        "skspk.CepstralFeatures(vad=False).fit_transform(['a.wav'])\n"
+        "print({'librosa', 'av'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"set()"

@@ -3,21 +3,28 @@
 import atexit
 import shutil
 import tempfile
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
 from numpy.typing import NDArray
 
+from skspk._runtime import simd
+
+# numba's cache notices changes only to a kernel's own file, not to the vector code that it inlines.
+_VECTOR_CODE = f"{simd.WIDE_LANES}_{zlib.crc32(Path(simd.__file__).read_bytes()):08x}"
+
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile ``function`` on first use, cache it on disk, and let it run without the GIL."""
+    function.__qualname__ += f"_{_VECTOR_CODE}"  # which names its cache files
     compile_ = numba.njit(cache=True, nogil=True, error_model="numpy")
     try:
         return compile_(function)
     except RuntimeError:
-        # Neither the installation nor the home folder is writable. Set for all of numba,
-        # because librosa cannot even be imported without a cache folder.
+        # Neither the installation nor the home folder is writable.
         folder = tempfile.mkdtemp(prefix="skspk-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         vars(numba.config)["CACHE_DIR"] = folder

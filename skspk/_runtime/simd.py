@@ -11,18 +11,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import extending, types
-from numba.core import cgutils
+from llvmlite import ir
+from numba import config, extending, types
+from numba.core import cgutils, codegen
 from numba.extending import models, overload, register_jitable, register_model
 from numpy.typing import DTypeLike, NDArray
 
 # An intrinsic is called without its first parameter, which type checkers cannot know.
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 
+# What numba compiles for, which need not be this processor.
+_CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]
+_TARGET_FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
+
 LANES = 16
 # Two registers' worth: six of these and one more to load into fill a 16-register file.
-WIDE_LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+WIDE_LANES = 32 if "+avx512f" in _TARGET_FEATURES.split(",") else 16
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 

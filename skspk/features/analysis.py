@@ -13,6 +13,7 @@ from skspk._runtime.compiler import read_only
 from skspk._runtime.simd import LANES
 from skspk.features import kernels
 from skspk.features.activity import find_speech, trim_zeros
+from skspk.features.mel import mel_filters
 from skspk.gmm.mixture import Array
 
 _BLOCK_FRAMES = 192
@@ -119,11 +120,7 @@ def _cut_into_vectors(filters: Array) -> tuple[NDArray, NDArray, Array]:
 def _filter_bank(analysis: Analysis, n_fft: int) -> NDArray:
     rate, low, high = analysis.sample_rate, analysis.fmin, analysis.fmax
     if analysis.scale == "mel":
-        import librosa
-
-        return librosa.filters.mel(
-            sr=rate, n_fft=n_fft, n_mels=analysis.n_filters, fmin=low, fmax=high
-        )
+        return mel_filters(rate, n_fft, analysis.n_filters, low, high)
     edges, width = np.linspace(low, high, analysis.n_filters + 2, retstep=True)
     distances = np.abs(scipy.fft.rfftfreq(n_fft, 1 / rate) - edges[1:-1, None])
     return np.maximum(0, 1 - distances / width)
