@@ -1,0 +1,74 @@
+"""Measure whether decisions hold, and exit with 1 if a figure is outside what it must be."""
+
+import argparse
+import sys
+
+import numpy as np
+
+import skspk
+from benchmarks.common import markdown_table
+from benchmarks.decisions.material import DATA, HALVES
+from benchmarks.decisions.sections import CONDITIONS, SECTIONS, Bench, Figure
+from benchmarks.decisions.trials import FALSE_ACCEPT_RATE, with_only
+from skspk.datasets import load_corpus
+
+LEGEND = """\
+Asked for 1% false accepts; enrolled on 15 s and tested on 5 s, unless stated. A cell is the figure
+(events/trials) [must; aim], and ✗ marks a missed must. False accepts are those of people who are
+not enrolled. A refused clip is rejected, and so is every claim to a speaker refused at enrolment.
+"""
+
+
+def fit_on_background(network: str) -> skspk.Verifier:
+    corpora = [load_corpus(DATA / name / "manifest.csv") for name in ("librispeech", "phones")]
+    X, y, speakers, sessions = (
+        np.concatenate([corpus[column][corpus.role == "background"] for corpus in corpora])
+        for column in ("data", "target", "speaker", "session")
+    )
+    return skspk.make_verifier(network=network).fit(X, y, speakers=speakers, sessions=sessions)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.decisions", description=__doc__)
+    add = parser.add_argument
+    add("--model", metavar="FILE", help="a saved verifier, in place of the pretrained one")
+    add(
+        "--network",
+        metavar="PATH",
+        help="apply a network's limits; without --model, fit a verifier with it on the background",
+    )
+    add("--save", metavar="FILE", help="keep the verifier that is measured")
+    add("--half", choices=HALVES, default="confirming", help="of LibriSpeech's speakers")
+    add("--sections", nargs="+", choices=SECTIONS)
+    add("--rows", nargs="+", choices=CONDITIONS, help="only these channels")
+    add("--quick", action="store_true", help="4 clips of each speaker in place of 10")
+    return parser.parse_args()
+
+
+def main() -> int:
+    args = parse_arguments()
+    if args.model:
+        verifier = with_only(skspk.load(args.model), [])
+    else:
+        verifier = fit_on_background(args.network) if args.network else skspk.load_pretrained()
+    if args.save:
+        skspk.save(verifier, args.save)
+    verifier.set_params(false_accept_rate=FALSE_ACCEPT_RATE)
+    n_clips = 4 if args.quick else 10
+    bench = Bench(verifier, args.network, args.half, n_clips, args.rows or list(CONDITIONS))
+
+    print(LEGEND)
+    figures = []
+    for name in args.sections or (["channels", "held-out", "bands"] if args.rows else SECTIONS):
+        title, measure = SECTIONS[name]
+        if rows := list(measure(bench)):
+            table = markdown_table(list(rows[0]), [list(row.values()) for row in rows])
+            print(f"## {title}\n\n{table}\n", flush=True)
+            figures += [cell for row in rows for cell in row.values() if isinstance(cell, Figure)]
+    n_missed = sum(not figure.holds for figure in figures)
+    print(f"{n_missed} of {len(figures)} musts missed.")
+    return int(n_missed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

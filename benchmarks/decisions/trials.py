@@ -1,0 +1,139 @@
+"""Enrolling people, and trying clips against them alone and in company."""
+
+import copy
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import skspk
+from benchmarks.decisions.material import Audio
+from skspk import Verifier
+
+FALSE_ACCEPT_RATE = 0.01
+
+
+class Count(NamedTuple):
+    events: int
+    trials: int
+
+    @classmethod
+    def of(cls, happened: Iterable[bool]) -> "Count":
+        happened = list(happened)
+        return cls(int(np.sum(happened)), len(happened))
+
+    @property
+    def percent(self) -> float:
+        return 100 * self.events / self.trials
+
+
+class Trials(NamedTuple):
+    """Claims by their true speakers and by strangers. A refusal scores minus infinity.
+
+    A stranger is anyone not enrolled in that verifier. Claims by one enrolled speaker to be another
+    are left out: the verifier knows their voice, so they would flatter it.
+    """
+
+    is_target: NDArray
+    scores: NDArray
+    accepted: NDArray
+
+    @classmethod
+    def pool(cls, parts: Iterable["Trials"]) -> "Trials":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
+    def of(cls, scores: NDArray, threshold: float, speakers: NDArray, group: NDArray) -> "Trials":
+        is_target = speakers[:, None] == group
+        counted = is_target | ~is_target.any(axis=1, keepdims=True)
+        return cls(is_target[counted], scores[counted], scores[counted] >= threshold)
+
+    @property
+    def false_accepts(self) -> Count:
+        return Count.of(self.accepted[~self.is_target])
+
+    @property
+    def misses(self) -> Count:
+        return Count.of(~self.accepted[self.is_target])
+
+    @property
+    def refusals(self) -> Count:
+        return Count.of(np.isneginf(self.scores))
+
+
+def with_enrolled(empty: Verifier, enrolments: dict[str, Audio]) -> Verifier:
+    """A copy that holds everyone whose speech it does not refuse."""
+    verifier = copy.copy(empty)
+    for name, audio in enrolments.items():
+        with suppress(ValueError):
+            skspk.enroll(verifier, [audio], name)
+    return verifier
+
+
+def with_only(verifier: Verifier, group: Sequence[str]) -> Verifier:
+    """A copy that holds nobody outside ``group``."""
+    others = [name for name in verifier.classes_ if name not in group]
+    return skspk.unenroll(copy.copy(verifier), others) if others else verifier
+
+
+def refused(verifier: Verifier, clips: list[Audio]) -> NDArray:
+    return np.array([bool(problem) for problem in verifier.decide(clips)["problem"]])
+
+
+def in_groups(names: Sequence[str], size: int) -> NDArray:
+    """The nearest whole number of groups, one in each row. The first names fill up the last."""
+    return np.resize(names, (max(1, round(len(names) / size)), min(size, len(names))))
+
+
+class Tests:
+    """Clips that go through the front end once, to be scored by many copies of ``verifier``."""
+
+    def __init__(self, verifier: Verifier, clips: list[Audio], speakers: NDArray) -> None:
+        self.verifier, self.clips, self.speakers = verifier, clips, speakers
+        self.usable = np.flatnonzero(~refused(verifier, clips) if len(verifier.classes_) else [])
+        if len(self.usable):
+            self.probes = verifier.make_probes([clips[row] for row in self.usable])
+
+    def scores(self, group: NDArray) -> NDArray:
+        """Each clip against each of ``group``, with nobody else enrolled."""
+        verifier = with_only(self.verifier, group)
+        scores = np.full((len(self.clips), len(group)), -np.inf)
+        if len(self.usable) and len(verifier.classes_):
+            columns = [group.tolist().index(name) for name in verifier.classes_]
+            found = verifier.score_models(self.probes, verifier.models_)
+            assert np.isfinite(found).all(), "A usable clip has no score."
+            scores[np.ix_(self.usable, columns)] = found
+        return scores
+
+    def against(self, group: NDArray) -> Trials:
+        threshold = with_only(self.verifier, group).threshold_
+        return Trials.of(self.scores(group), threshold, self.speakers, group)
+
+    def check_shortcuts(self, empty: Verifier, enrolments: dict[str, Audio]) -> None:
+        """Probes and `unenroll` must give what a user gets from `enroll` and `decide`."""
+        if not len(self.usable):
+            return
+        name = self.verifier.classes_[0]
+        rows = self.usable[:: max(1, len(self.usable) // 4)]
+        direct = with_enrolled(empty, {name: enrolments[name]})
+        decided = direct.decide([self.clips[row] for row in rows], name)
+        scores = np.asarray(decided["score"])
+        np.testing.assert_allclose(self.scores(np.array([name]))[rows, 0], scores, 1e-3, 1e-2)
+        np.testing.assert_array_equal(decided["accepted"], scores >= direct.threshold_)
+
+
+def alone_and_among_ten(
+    empty: Verifier, enrolments: dict[str, Audio], *test_sets: tuple[list[Audio], NDArray]
+) -> list[tuple[Trials, Trials]]:
+    """For each set of clips and their speakers: the trials with one enrolled, and with ten."""
+    everyone, results = with_enrolled(empty, enrolments), []
+    for clips, speakers in test_sets:
+        tests = Tests(everyone, clips, speakers)
+        tests.check_shortcuts(empty, enrolments)
+        alone, ten = (
+            Trials.pool(map(tests.against, in_groups(list(enrolments), size))) for size in (1, 10)
+        )
+        results.append((alone, ten))
+    return results
