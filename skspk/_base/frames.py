@@ -1,6 +1,7 @@
 """Frames that remember where they came from."""
 
-from typing import Any
+import re
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,18 +11,61 @@ from sklearn.base import BaseEstimator
 FrontEnd = tuple[str, ...]
 
 
+class Sound(NamedTuple):
+    """What tells speech from a tone or a scrap, once normalisers have stretched the cepstra."""
+
+    movement: float  # How far the log spectrum strays from syllable to syllable, in nats.
+    frame_step: float
+
+    @staticmethod
+    def of(frames: Any, _: Any) -> Any:
+        """TODO: only Verifier still calls this."""
+        return frames.sound
+
+
 class Frames(np.ndarray):
     """An utterance's array, with a note of its recording and of the settings that made it.
 
     Slices, copies, stacks and pickles keep the note. Arithmetic makes other features, and drops it.
+    ``times`` holds the middle of each frame, in seconds of the recording. It follows the rows
+    through indexing, and is ``None`` after anything else that may move them.
     """
 
     front_end: FrontEnd = ()
     source: str = ""
-    sound: Any = None  # What tells speech from a tone: a `features.speech.Sound`.
+    sound: Sound | None = None
+    times: NDArray | None = None
 
     def __array_finalize__(self, parent: Any) -> None:
-        self.__dict__.update(getattr(parent, "__dict__", {}) if type(parent) is Frames else {})
+        if type(parent) is Frames:
+            vars(self).update(vars(parent), times=None)
+
+    def __getitem__(self, index: Any) -> Any:
+        result = super().__getitem__(index)
+        if self.times is not None and type(result) is Frames and result.ndim == self.ndim:
+            parts = index if isinstance(index, tuple) else (index,)
+            if parts and all(_keeps_its_axis(part) for part in parts):
+                result.times = self.times[parts[0]]
+        return result
+
+    def copy(self, *args: Any, **kwargs: Any) -> Any:
+        """Copy the array with its whole note."""
+        return self._noting(super().copy(*args, **kwargs))
+
+    def astype(self, *args: Any, **kwargs: Any) -> Any:
+        """Convert the array, keeping its whole note."""
+        return self._noting(super().astype(*args, **kwargs))
+
+    def __copy__(self) -> Any:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.copy("K")
+
+    def _noting(self, same_rows: NDArray) -> NDArray:
+        if type(same_rows) is Frames:
+            same_rows.times = self.times
+        return same_rows
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         return array[()] if return_scalar else np.asarray(array)
@@ -31,17 +75,29 @@ class Frames(np.ndarray):
         if function is np.vstack or function is np.concatenate:
             notes = {getattr(part, "front_end", ()) for part in args[0]}
             if len(notes) == 1 and result.shape[1:] == self.shape[1:]:
-                return with_note(np.asarray(result), self.front_end, "")
+                sounds = [getattr(part, "sound", None) for part in args[0]]
+                liveliest = max(filter(None, sounds)) if all(sounds) else None
+                return with_note(np.asarray(result), self.front_end, "", liveliest)
         return result
 
     def __reduce_ex__(self, protocol: Any) -> tuple:
-        return with_note, (np.asarray(self), self.front_end, self.source, self.sound)
+        return with_note, (np.asarray(self), self.front_end, self.source, self.sound, self.times)
 
 
-def with_note(array: NDArray, front_end: FrontEnd, source: str, sound: Any = None) -> Frames:
+def _keeps_its_axis(index: Any) -> bool:
+    return isinstance(index, slice) or index is Ellipsis or np.ndim(index) == 1
+
+
+def with_note(
+    array: NDArray,
+    front_end: FrontEnd,
+    source: str,
+    sound: Sound | None = None,
+    times: NDArray | None = None,
+) -> Frames:
     """View ``array`` as frames with a note."""
     frames = array.view(Frames)
-    vars(frames).update(front_end=front_end, source=source, sound=sound)
+    vars(frames).update(front_end=front_end, source=source, sound=sound, times=times)
     return frames
 
 
@@ -59,7 +115,16 @@ def describe_step(step: BaseEstimator, **settings: Any) -> str:
 
 def agree(first: FrontEnd, second: FrontEnd) -> bool:
     """Compare the steps that both notes know of: frames read from a file have no early steps."""
-    return all(a == b for a, b in zip(reversed(first), reversed(second), strict=False))
+    return all(map(_steps_agree, reversed(first), reversed(second)))
+
+
+def _steps_agree(first: str, second: str) -> bool:
+    """A setting that only one side has was added by a later version, and says nothing."""
+    if first == second:
+        return True
+    ours, theirs = (dict(re.findall(r"(\w+)=([^,)]*)", step)) for step in (first, second))
+    is_same_step = first.partition("(")[0] == second.partition("(")[0]
+    return is_same_step and all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())
 
 
 def name_utterance(row: int, source: str) -> str:

@@ -57,7 +57,7 @@ def map_frames(function: Callable[[Array], Array], X: Any, batch: Batch, step: s
     def apply(row: int) -> Array:
         frames = read_only(np.ascontiguousarray(utterances.arrays[row]))
         note = items[row] if isinstance(items[row], Frames) else Frames
-        return with_note(function(frames), front_end, note.source, note.sound)
+        return with_note(function(frames), front_end, note.source, note.sound, note.times)
 
     results = map_in_threads(apply, len(items))
     if not utterances.by_row:

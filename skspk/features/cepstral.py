@@ -1,9 +1,11 @@
 """The estimator that turns recordings into frames."""
 
 import os
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
-from typing import Any, Self
+from statistics import median_low
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -11,20 +13,32 @@ from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.caching import file_digest, open_cache, recent_features
 from skspk._base.cluster import is_dask, map_partitions
-from skspk._base.frames import describe_step, with_note
+from skspk._base.frames import Frames, describe_step, name_utterance, with_note
 from skspk._base.validation import check_choice, check_number
 from skspk.features.analysis import Analysis
+from skspk.features.bandwidth import NARROW_RATE, is_narrow
 from skspk.features.front_end import AudioFrontEnd
-from skspk.features.recordings import list_recordings, map_recordings, source_of
-from skspk.features.speech import Sound
+from skspk.features.recordings import Mono, list_recordings, map_recordings, source_of
 from skspk.gmm.mixture import Array
 from skspk.io import Recording, audio_rate
 
 HIGHEST_LEARNED_RATE = 16000
 # Resamplers and codecs differ in the top twentieth of the band.
 _USABLE_BAND = 0.95
-# The rate of each file content seen under a ``memory``, which a search asks for at every fit.
-_known_rates: dict[str, int] = {}
+_HIGHEST_RATE = 384000
+# Bands are measured until wide ones lead by so many, which in a wide-band corpus is at once.
+_CLEAR_LEAD, _MOST_MEASURED = 4, 25
+# The rate and band of each file content seen under a ``memory``: a search asks at every fit.
+_known_answers: dict[tuple, int] = {}
+
+
+class _Survey(NamedTuple):
+    """What `fit` learns from a list of recordings, or from one partition of a bag."""
+
+    rates: list[int]
+    lowest: str  # The name of the recording with the lowest rate.
+    size: int
+    n_wide: int
 
 
 class CepstralFeatures(AudioFrontEnd):
@@ -32,8 +46,8 @@ class CepstralFeatures(AudioFrontEnd):
 
     ``X`` is a list of paths, :class:`~skspk.io.Recording` objects, ``(samples, rate)`` pairs, or
     bare waveforms once ``sample_rate`` is set; or a Dask bag of them. Each becomes a float32 array
-    of shape ``(n_frames, n_coefficients * (1 + delta_order))``. Recordings are processed in
-    parallel.
+    of shape ``(n_frames, n_coefficients * (1 + delta_order))``. Its ``times`` attribute holds the
+    middle of each frame, in seconds. Recordings are processed in parallel.
 
     Parameters
     ----------
@@ -44,10 +58,15 @@ class CepstralFeatures(AudioFrontEnd):
     delta_order : {0, 1, 2}, default=1
         Append deltas, or deltas and double deltas, regressed over five frames.
     vad : bool, default=True
-        Fit three Gaussians to the log-energy and drop the frames of the quietest.
+        Fit three Gaussians to the log-energy and drop the frames of the quietest. Long pauses go
+        first, if they fill most of the recording.
     sample_rate : int, default=None
-        The rate that all audio is resampled to. By default ``fit`` takes the lowest in its audio,
-        at most 16 kHz. Audio whose rate cannot hold ``fmax`` is refused.
+        The rate that all audio is resampled to. By default ``fit`` takes the rate that most of its
+        audio has, at most 16 kHz, or 8 kHz if most of it has nothing above 4 kHz.
+    narrowband : {"refuse", "upsample"}, default="refuse"
+        What to do with audio that lacks the upper bands: its rate cannot hold ``fmax``, or it has
+        nothing above 4 kHz and the training audio had. Only a model that is trained on such audio
+        too, as in :func:`make_verifier`, can score it.
     fmin : float, default=20.0
         The lower edge of the filter bank, in Hz.
     fmax : float, default=None
@@ -68,6 +87,8 @@ class CepstralFeatures(AudioFrontEnd):
     ----------
     sample_rate_ : int
         The rate in use.
+    is_wideband_ : bool
+        Whether most of the training audio has sound above 4 kHz, judged by a sample of it.
 
     Examples
     --------
@@ -78,6 +99,9 @@ class CepstralFeatures(AudioFrontEnd):
     (2, 38)
     """
 
+    # What was pickled before this parameter existed lacks it.
+    narrowband = "refuse"
+
     def __init__(
         self,
         scale: str = "mel",
@@ -86,6 +110,7 @@ class CepstralFeatures(AudioFrontEnd):
         delta_order: int = 1,
         vad: bool = True,
         sample_rate: int | None = None,
+        narrowband: str = "refuse",
         fmin: float = 20.0,
         fmax: float | None = None,
         n_filters: int | None = None,
@@ -100,6 +125,7 @@ class CepstralFeatures(AudioFrontEnd):
         self.delta_order = delta_order
         self.vad = vad
         self.sample_rate = sample_rate
+        self.narrowband = narrowband
         self.fmin = fmin
         self.fmax = fmax
         self.n_filters = n_filters
@@ -110,13 +136,12 @@ class CepstralFeatures(AudioFrontEnd):
         self.memory = memory
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the sample rate from the recordings' headers, unless it is given."""
-        if self.sample_rate is not None:
-            rate = self.sample_rate
-        else:
-            rates = map_partitions(self._rates, X).compute() if is_dask(X) else self._rates(X)
-            rate = min(HIGHEST_LEARNED_RATE, *rates)
-        self.sample_rate_ = self._analysis(rate).sample_rate
+        """Learn the band of the audio, and its sample rate unless that is given."""
+        self._analysis(self.sample_rate or _HIGHEST_RATE)
+        parts = map_partitions(self._survey, X).compute() if is_dask(X) else self._survey(X)
+        is_wideband = 2 * sum(part.n_wide for part in parts) > sum(part.size for part in parts)
+        rate = self.sample_rate or self._choose_rate(parts, is_wideband)
+        self.sample_rate_, self.is_wideband_ = self._analysis(rate).sample_rate, is_wideband
         return self
 
     def transform(self, X: Any) -> Any:
@@ -128,17 +153,24 @@ class CepstralFeatures(AudioFrontEnd):
         recall = None if self.memory is None else open_cache(self.memory)
         place = repr(self.memory)
 
-        def extract(recording: Any) -> Array:
-            return analysis.extract(*self.read(recording))
+        refuses = self.narrowband == "refuse"
+        checks_band = refuses and getattr(self, "is_wideband_", False)
+
+        def extract(recording: Any) -> Frames:
+            audio = self.read(recording)
+            if refuses and audio.rate < 2 * analysis.fmax:
+                raise ValueError(analysis.lacks_bands(f"sampled at {audio.rate} Hz", audio.rate))
+            return analysis.extract(audio, checks_band and not _is_simulated(recording))
 
         def frames_of(_: int, recording: Any) -> Array:
+            frames: Any
             if recall and (content := _content_of(recording)):
-                key = content, self.channel, front_end
+                key = content, self.channel, front_end, refuses, checks_band
                 from_disk = partial(recall, key, partial(extract, recording))
                 frames = recent_features.recall((place, key), from_disk).copy()
             else:
                 frames = extract(recording)
-            return with_note(frames, front_end, source_of(recording), Sound.of(frames, analysis))
+            return with_note(frames, front_end, source_of(recording), frames.sound, frames.times)
 
         if recall is None:
             return map_recordings(frames_of, X)
@@ -152,16 +184,52 @@ class CepstralFeatures(AudioFrontEnd):
         orders, numbers = range(self.delta_order + 1), range(1, self.n_coefficients + 1)
         return np.array([f"{'d' * order}c{n}" for order in orders for n in numbers], dtype=object)
 
-    def _rates(self, X: Any) -> list[int]:
-        def rate_of(_: int, recording: Any) -> int:
+    def _survey(self, X: Any) -> list[_Survey]:
+        """Read every header, and measure the band of as few recordings as settle the majority."""
+        recordings = list_recordings(X)
+        rates = [self.sample_rate] if self.sample_rate else self._ask(audio_rate, recordings)
+        lowest = int(np.argmin(rates))
+        name = name_utterance(lowest, source_of(recordings[lowest]))
+        rows = [row for row, item in enumerate(recordings) if not _is_simulated(item)]
+        sample = np.random.default_rng(0).permutation(rows or len(recordings))[:_MOST_MEASURED]
+        lead = 0
+        for row in sample if max(rates) > NARROW_RATE else []:
+            lead += -1 if self._ask(self._is_narrow, [recordings[row]], [row])[0] else 1
+            if lead == _CLEAR_LEAD:
+                break
+        return [_Survey(rates, name, len(recordings), len(recordings) * (lead > 0))]
+
+    def _is_narrow(self, recording: Any) -> bool:
+        samples, rate = self.read(recording)
+        return rate <= NARROW_RATE or is_narrow(samples, rate)
+
+    def _ask(self, question: Callable[[Any], int], recordings: list, rows: Any = None) -> list[int]:
+        def answer(_: int, recording: Any) -> int:
             content = self.memory is not None and _content_of(recording)
             if not content:
-                return audio_rate(recording)
-            if content.path not in _known_rates:
-                _known_rates[str(content.path)] = audio_rate(recording)
-            return _known_rates[str(content.path)]
+                return question(recording)
+            key = question.__name__, content, self.channel
+            if key not in _known_answers:
+                _known_answers[key] = question(recording)
+            return _known_answers[key]
 
-        return map_recordings(rate_of, X)
+        return map_recordings(answer, recordings, rows)
+
+    def _choose_rate(self, parts: list[_Survey], is_wideband: bool) -> int:
+        rates = [rate for part in parts for rate in part.rates]
+        usual, lowest = min(HIGHEST_LEARNED_RATE, median_low(rates)), min(rates)
+        if not is_wideband and (self.fmax or 0) <= NARROW_RATE / 2:
+            usual = min(usual, NARROW_RATE)
+        if self.narrowband == "upsample" or lowest >= usual:
+            return usual
+        if lowest >= 2 * self._analysis(usual).fmax:
+            return lowest
+        name = min(parts, key=lambda part: min(part.rates)).lowest
+        raise ValueError(
+            f"{name} is sampled at {lowest} Hz, while most of the audio allows {usual} Hz "
+            f"({sum(rate < usual for rate in rates)} of {len(rates)} recordings do not). Remove "
+            f"those, or narrow everyone's band with sample_rate={lowest}."
+        )
 
     def _fitted_analysis(self) -> Analysis:
         if self.sample_rate is None:
@@ -170,9 +238,10 @@ class CepstralFeatures(AudioFrontEnd):
 
     def _analysis(self, rate: int) -> Analysis:
         check_choice(self, "scale", ["mel", "linear"])
+        check_choice(self, "narrowband", ["refuse", "upsample"])
         check_choice(self, "vad", [True, False])
         check_number(self, "delta_order", whole=True, at_least=0, at_most=2)
-        check_number(self, "sample_rate", whole=True, at_least=1000, at_most=384000, optional=True)
+        check_number(self, "sample_rate", whole=True, at_least=1000, at_most=_HIGHEST_RATE, optional=True)
         check_number(self, "n_coefficients", whole=True, at_least=1, at_most=256)
         check_number(
             self, "n_filters", whole=True, above=self.n_coefficients, at_most=512, optional=True
@@ -201,6 +270,11 @@ class CepstralFeatures(AudioFrontEnd):
         tags = super().__sklearn_tags__()
         tags.requires_fit = self.sample_rate is None
         return tags
+
+
+def _is_simulated(recording: Any) -> bool:
+    """Whether we made it ourselves: copies for training are band-limited on purpose."""
+    return type(recording) is Mono
 
 
 def _content_of(recording: Any) -> Recording | None:

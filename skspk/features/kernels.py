@@ -1,11 +1,9 @@
-"""The inner loops of the front end."""
+"""The inner loops of the normalisers, and of the choice of frames."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.simd import LANES, WIDE_LANES, count_if_greater, load, load_wide, store
+from skspk._runtime.simd import WIDE_LANES, count_if_greater, load_wide, store
 from skspk.gmm.mixture import Array
 
 
@@ -90,63 +88,34 @@ def _against_sliding(track: Array, t: int, start: int, window: int) -> Array:
 
 
 @kernel
-def cut_frames(
-    samples: Array, step: int, taper: Array, preemphasis: float, out: Array, energies: Array
-) -> None:
-    """Cut frames, remove their offsets, note their energies, pre-emphasise and taper them."""
-    length = len(taper)
-    for t in range(len(out)):
-        frame = samples[t * step : t * step + length]
-        offset = _sum(frame) / np.float32(length)
-        energies[t] = _sum_of_squares(frame, offset)
-        leak = np.float32(preemphasis)
-        rest = offset * (np.float32(1) - leak)
-        row = out[t]
-        row[0] = (frame[0] - leak * frame[0] - rest) * taper[0]
-        for i in range(length - 1):
-            row[i + 1] = (frame[i + 1] - leak * frame[i] - rest) * taper[i + 1]
+def movement(cepstra: Array, n_cepstra: int, width: int, n_places: int) -> float:
+    """The median distance from their median of a few cepstra, averaged over ``width`` frames."""
+    n_frames = len(cepstra)
+    width, n_places = min(width, n_frames), min(n_places, n_frames)
+    means, squares = np.empty(n_places), np.zeros(n_places)
+    for c in range(n_cepstra):
+        for place in range(n_places):
+            start, total = place * (n_frames - width + 1) // n_places, 0.0
+            for t in range(start, start + width):
+                total += cepstra[t, c]
+            means[place] = total / width
+        centre = _median(means)
+        for place in range(n_places):
+            squares[place] += (means[place] - centre) ** 2
+    return np.sqrt(_median(squares))
 
 
 @kernel
-def _sum(values: Array) -> float:
-    whole = len(values) // LANES * LANES
-    sums = simd.full(np.float32(0))
-    for i in range(0, whole, LANES):
-        sums += load(values, (i,))
-    total = simd.total(sums)
-    for i in range(whole, len(values)):
-        total += values[i]
-    return total
-
-
-@kernel
-def _sum_of_squares(values: Array, offset: float) -> float:
-    whole = len(values) // LANES * LANES
-    sums = simd.full(np.float32(0))
-    for i in range(0, whole, LANES):
-        deviations = load(values, (i,)) - offset
-        sums += deviations * deviations
-    total = simd.total(sums)
-    for i in range(whole, len(values)):
-        total += (values[i] - offset) ** 2
-    return total
-
-
-@kernel
-def filter_power(
-    spectra: Array, bounds: NDArray, starts: NDArray, weights: Array, out: Array
-) -> None:
-    """Weigh the squares of each row by each filter, whose pieces are a vector wide."""
-    for t in range(0, len(spectra), 2):
-        # Two frames share each load of the weights. The last of an odd number is done twice.
-        other = min(t + 1, len(spectra) - 1)
-        for band in range(len(bounds) - 1):
-            first = second = simd.full(np.float32(0))
-            for piece in range(bounds[band], bounds[band + 1]):
-                a, b = load(spectra, (t, starts[piece])), load(spectra, (other, starts[piece]))
-                first += a * a * load(weights, (piece, 0))
-                second += b * b * load(weights, (piece, 0))
-            out[t, band], out[other, band] = simd.total(first), simd.total(second)
+def _median(values: Array) -> float:
+    """The upper median of a few values, by counting, which compiles faster than a sort."""
+    median = -np.inf
+    for value in values:
+        below = 0
+        for i in range(len(values)):
+            below += values[i] < value
+        if 2 * below <= len(values):
+            median = max(median, value)
+    return median
 
 
 @kernel

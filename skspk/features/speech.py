@@ -1,48 +1,159 @@
-"""Whether a recording holds speech at all."""
+"""Whether a recording holds speech, where, and through what kind of channel."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from numpy.typing import NDArray
 
-from skspk.features.analysis import Analysis
+from skspk._base.frames import Sound, with_note
+from skspk.features.activity import close_gaps
+from skspk.features.bandwidth import measure_bandwidth
+from skspk.features.recordings import Decoded, Mono, shared
+from skspk.features.spectra import Bank, band_powers, make_filters, prepare
+from skspk.features.speech_network import BANK, FRAMES_A_STEP, FRAMING, speech_log_odds
 from skspk.gmm.mixture import Array
 
-_LEAST_SECONDS = 0.25
+LEAST_SECONDS = 0.25
 _USUAL_FRAME_STEP = 0.01
-_SYLLABLE_SECONDS = 0.1
 # Tones and noise move less than 0.1; speech, even over a noisy telephone, more than 0.3.
 _LEAST_MOVEMENT = 0.16
+_FRAME_SECONDS = FRAMING.step / FRAMING.rate
+_STEP_SECONDS = FRAMES_A_STEP * _FRAME_SECONDS
+_PHRASE_GAP_STEPS = 11
+# Evidence is log-odds summed over seconds. A phrase needs a little. A longer recording has more
+# chances of a false alarm, and its best phrase needs more: so much a second, up to a limit.
+_LEAST_EVIDENCE, _EVIDENCE_A_SECOND, _AMPLE_EVIDENCE = 0.2, 0.4, 2.0
+_LONG_PAUSE_SECONDS, _MARGIN_SECONDS = 1.5, 0.25
+_PROFILE = Bank("mel", 20, 0, 8000)
+_PROFILE_FLOOR = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Sound:
-    """The broad shape of an utterance's log spectrum, before normalisers stretch it."""
+class Speech:
+    """What `detect_speech` found in a recording.
 
-    shape: Array
-    frame_step: float
+    Attributes
+    ----------
+    seconds : float
+        How much speech there is.
+    problem : str
+        Why no decision can be made on it, or ``""``.
+    spans : ndarray of shape (n_phrases, 2)
+        The second at which each phrase starts and ends.
+    bandwidth : float
+        How far up the sound reaches, in Hz: at most 8000, and 0 for silence.
+    quiet, loud : ndarray of shape (20,)
+        The 10th and 90th percentile, within the phrases, of mel bands from 0 to 8 kHz. They are in
+        dB above white noise as loud as the speech, and at least -60.
+    """
 
-    @classmethod
-    def of(cls, cepstra: Array, analysis: Analysis) -> Self:
-        """Keep the first four cepstra, in nats."""
-        first = cepstra[:, : min(4, analysis.n_coefficients)]
-        return cls(first * analysis.n_filters**-0.5, analysis.frame_step)
+    seconds: float
+    problem: str
+    spans: NDArray
+    bandwidth: float
+    quiet: Array
+    loud: Array
 
-    def movement(self) -> float:
-        """How far the shape typically strays from its median, from syllable to syllable."""
-        width = max(1, round(_SYLLABLE_SECONDS / self.frame_step))
-        smoothed = uniform_filter1d(self.shape, width, axis=0)
-        return float(np.median(np.linalg.norm(smoothed - np.median(smoothed, axis=0), axis=1)))
+
+def detect_speech(audio: Mono) -> Speech:
+    """Find the speech in some audio. Silence, noise and music give a ``problem``, not an error."""
+    return shared(audio, "speech", lambda: _detect(audio))
+
+
+def drop_pauses(audio: Mono) -> Mono:
+    """Cut out long stretches without speech. With none, or no speech, return ``audio`` itself."""
+    spans, (samples, rate) = detect_speech(audio).spans, audio
+    pauses = np.concatenate([[0], spans.ravel(), [len(samples) / rate]]).reshape(-1, 2)
+    is_long = pauses[:, 1] - pauses[:, 0] > _LONG_PAUSE_SECONDS
+    if len(spans) == 0 or not is_long.any():
+        return audio
+
+    def cut() -> Mono:
+        pauses[1:, 0] += _MARGIN_SECONDS
+        pauses[:-1, 1] -= _MARGIN_SECONDS
+        parts = np.split(samples, np.round(pauses[is_long].ravel() * rate).astype(int))
+        rest = Mono(np.concatenate(parts[::2]), rate)
+        return Decoded.of(rest, audio.source, audio.row) if isinstance(audio, Decoded) else rest
+
+    return shared(audio, "without pauses", cut)
+
+
+def speech_problem(frames: Array) -> str:
+    """Say if frames are too few to be speech or, like a tone's, too steady. Else return ``""``.
+
+    This is all that can be told once the audio is gone.
+    """
+    sound: Sound | None = getattr(frames, "sound", None)
+    seconds = len(frames) * (sound.frame_step if sound else _USUAL_FRAME_STEP)
+    if seconds < LEAST_SECONDS:
+        return _too_little(seconds)
+    if sound and sound.movement < _LEAST_MOVEMENT:
+        return "it has no speech: its sound is steady, like a tone or noise."
+    return ""
 
 
 def check_speech(n_frames: int, sound: Sound | None) -> None:
-    """Refuse frames that are too few to be speech, or too steady, as a tone's or a hiss's are."""
-    seconds = n_frames * (sound.frame_step if sound else _USUAL_FRAME_STEP)
-    if seconds < _LEAST_SECONDS:
-        raise ValueError(
-            f"its {seconds:.2f} s of sound are too little speech for a decision, "
-            f"which needs {_LEAST_SECONDS} s."
-        )
-    if sound and sound.movement() < _LEAST_MOVEMENT:
-        raise ValueError("it has no speech: its sound is steady, like a tone or noise.")
+    """Raise the `speech_problem` of so many frames."""
+    if problem := speech_problem(with_note(np.empty((n_frames, 0)), (), "", sound)):
+        raise ValueError(problem)
+
+
+def _too_little(seconds: float) -> str:
+    return (
+        f"its {seconds:.2f} s of sound are too little speech for a decision, "
+        f"which needs {LEAST_SECONDS} s."
+    )
+
+
+def _unusable(problem: str) -> Speech:
+    floor = np.full(_PROFILE.n_filters, 10 * np.log10(_PROFILE_FLOOR), np.float32)
+    return Speech(0.0, problem, np.empty((0, 2)), 0.0, floor, floor)
+
+
+def _detect(audio: Mono) -> Speech:
+    samples, start = prepare(audio, FRAMING)
+    if len(samples) == 0 and not audio.samples.any():
+        return _unusable(f"it has no speech: all {len(audio.samples)} samples are silent.")
+    if len(samples) < LEAST_SECONDS * FRAMING.rate:
+        return _unusable(_too_little(np.floor(100 * len(samples) / FRAMING.rate) / 100))
+    (bands, profile), energies = band_powers(audio, samples, FRAMING, BANK, _PROFILE)
+    if not energies.max() < 1e25:
+        return _unusable("its samples are too large to be audio.")
+    if energies.max() < 1e-25:
+        return _unusable(f"it has no speech: all {len(energies)} frames are silent.")
+
+    log_odds = speech_log_odds(bands)
+    phrases, in_phrase = _find_phrases(log_odds)
+    seconds = _STEP_SECONDS * int(np.count_nonzero(in_phrase & (log_odds > 0)))
+    if len(phrases):
+        problem = _too_little(seconds) if seconds < LEAST_SECONDS else ""
+        rows = np.flatnonzero(in_phrase.repeat(FRAMES_A_STEP))
+    else:
+        problem = "it has no speech: its sound is more like noise, a tone or music."
+        rows = np.arange(len(energies))
+    middle = FRAMING.length / FRAMING.rate / 2
+    bandwidth = measure_bandwidth(samples, FRAMING.rate, rows * _FRAME_SECONDS + middle)
+    spans = start + phrases * _STEP_SECONDS + (middle - _FRAME_SECONDS / 2)
+    quiet, loud = _percentiles(profile[:, rows], energies[rows])
+    return Speech(seconds, problem, spans, min(bandwidth, audio.rate / 2), quiet, loud)
+
+
+def _find_phrases(log_odds: Array) -> tuple[NDArray, NDArray[np.bool_]]:
+    """Join steps of speech into phrases, and keep those that the network is sure enough of."""
+    in_phrase = close_gaps(log_odds > 0, _PHRASE_GAP_STEPS)
+    phrases = np.flatnonzero(np.diff(in_phrase, prepend=False, append=False)).reshape(-1, 2)
+    evidence = np.add.reduceat(np.maximum(log_odds, 0), phrases[:, 0]) * _STEP_SECONDS
+    needed = min(_EVIDENCE_A_SECOND * _STEP_SECONDS * len(log_odds), _AMPLE_EVIDENCE)
+    is_sure = (evidence >= _LEAST_EVIDENCE) & (evidence.max(initial=0) >= needed)
+    for first, end in phrases[~is_sure]:
+        in_phrase[first:end] = False
+    return phrases[is_sure], in_phrase
+
+
+def _percentiles(bands: Array, energies: Array) -> tuple[Array, Array]:
+    level = energies.mean() / FRAMING.length + np.float32(1e-30)
+    n = len(energies)
+    ends = np.sort(bands, axis=1)[:, [n // 10, n * 9 // 10]]
+    relative = ends / (level * make_filters(FRAMING, _PROFILE).white_noise)
+    quiet, loud = 10 * np.log10(relative + _PROFILE_FLOOR).T
+    return quiet, loud

@@ -1,0 +1,154 @@
+"""From a waveform to the power in bands, with the work shared among those who ask."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+import soxr
+from numpy.typing import NDArray
+
+from skspk._runtime.compiler import read_only
+from skspk._runtime.simd import LANES, aligned_zeros, padded
+from skspk.features import spectral_kernels
+from skspk.features.mel import mel_filters
+from skspk.features.recordings import Decoded, Mono, shared
+from skspk.gmm.mixture import Array
+
+_BLOCK_FRAMES = 16 * LANES
+# A spectrogram is larger than its audio. A longer one is made in blocks for each bank, not kept.
+_MOST_SHARED_FRAMES = 30_000
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Every setting that shapes a spectrogram. Lengths are in samples."""
+
+    rate: int
+    length: int
+    step: int
+    preemphasis: float
+    trims_zeros: bool
+
+    @property
+    def n_fft(self) -> int:
+        """The size of the transform."""
+        return max(LANES, 1 << (self.length - 1).bit_length())
+
+    def count(self, n_samples: int) -> int:
+        """How many frames fit in so many samples."""
+        return max(0, (n_samples - self.length) // self.step + 1)
+
+
+@dataclass(frozen=True)
+class Bank:
+    """Triangular filters, spaced evenly on the ``"mel"`` or the ``"linear"`` scale."""
+
+    scale: str
+    n_filters: int
+    fmin: float
+    fmax: float
+
+
+class Waveform(NamedTuple):
+    """Samples that are ready to be framed, and the second of the recording at which they start."""
+
+    samples: Array
+    start: float
+
+
+class Filters(NamedTuple):
+    """A bank's weights, and each filter's bins, sum, and response to unit white noise."""
+
+    weights: Array
+    spans: NDArray
+    areas: Array
+    white_noise: Array
+
+
+def prepare(audio: Mono, framing: Framing) -> Waveform:
+    """Resample, and perhaps cut digital silence from the ends so that padding shifts no frame."""
+
+    def work() -> Waveform:
+        samples, first = audio.samples, 0
+        if framing.trims_zeros and len(samples) and not (samples[0] and samples[-1]):
+            sounds = samples != 0
+            first = int(sounds.argmax())
+            samples = samples[first : len(samples) - sounds[::-1].argmax() if sounds[first] else 0]
+        samples = np.ascontiguousarray(samples, np.float32)
+        if audio.rate != framing.rate:
+            samples = soxr.resample(samples, audio.rate, framing.rate)
+        return Waveform(read_only(samples), first / audio.rate)
+
+    return shared(audio, ("waveform", framing.rate, framing.trims_zeros), work)
+
+
+def band_powers(
+    audio: Mono, samples: Array, framing: Framing, *banks: Bank
+) -> tuple[list[Array], Array]:
+    """Return (n_filters, n_frames) powers for each bank, and the frames' energies.
+
+    ``samples`` come from `prepare`, and hold a frame at least.
+    """
+    n_frames = framing.count(len(samples))
+    filters = [make_filters(framing, bank) for bank in banks]
+    bands = [np.empty((bank.n_filters, padded(n_frames)), np.float32) for bank in banks]
+    energies = np.empty(n_frames, np.float32)
+    if isinstance(audio, Decoded) and n_frames <= _MOST_SHARED_FRAMES:
+        blocks = iter([(0, *shared(audio, framing, lambda: _power_spectra(samples, framing)))])
+    else:
+        size = (_BLOCK_FRAMES - 1) * framing.step + framing.length
+        blocks = (
+            (first, *_power_spectra(samples[first * framing.step :][:size], framing))
+            for first in range(0, n_frames, _BLOCK_FRAMES)
+        )
+    for first, power, block_energies in blocks:
+        energies[first : first + len(block_energies)] = block_energies
+        for (weights, spans, *_), out in zip(filters, bands, strict=True):
+            spectral_kernels.filter_power(power, weights, spans, first, out)
+    return [out[:, :n_frames] for out in bands], energies
+
+
+def _power_spectra(samples: Array, framing: Framing) -> tuple[Array, Array]:
+    taper, order, turns = _fft_tables(framing)
+    energies = np.empty(framing.count(len(samples)), np.float32)
+    power = np.empty((padded(len(energies)) // LANES, framing.n_fft // 2 + 1, LANES), np.float32)
+    work = aligned_zeros((framing.n_fft, LANES), np.float32)
+    spectral_kernels.power_spectra(
+        samples, framing.step, taper, framing.preemphasis, order, turns, work, power, energies
+    )
+    return power, energies
+
+
+@lru_cache(maxsize=32)
+def _fft_tables(framing: Framing) -> tuple[Array, NDArray, Array]:
+    reversed_bits = np.zeros(1, np.uintp)
+    while len(reversed_bits) < framing.n_fft // 2:
+        reversed_bits = np.concatenate([2 * reversed_bits, 2 * reversed_bits + 1])
+    order = np.column_stack([2 * reversed_bits, 2 * reversed_bits + 1]).ravel()
+    angles = -2 * np.pi * np.arange(framing.n_fft // 2) / framing.n_fft
+    turns = np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.hamming(framing.length).astype(np.float32), order, turns.astype(np.float32)
+
+
+@lru_cache(maxsize=32)
+def make_filters(framing: Framing, bank: Bank) -> Filters:
+    """Lay a bank over the bins of a spectrogram."""
+    if bank.scale == "mel":
+        weights = mel_filters(framing.rate, framing.n_fft, bank.n_filters, bank.fmin, bank.fmax)
+    else:
+        edges, width = np.linspace(bank.fmin, bank.fmax, bank.n_filters + 2, retstep=True)
+        distances = np.abs(scipy.fft.rfftfreq(framing.n_fft, 1 / framing.rate) - edges[1:-1, None])
+        weights = np.maximum(0, 1 - distances / width)
+    used = weights > 0
+    if not used.any(axis=1).all():
+        raise ValueError(
+            f"{bank.n_filters} filters between {bank.fmin:g} and {bank.fmax:g} Hz "
+            "leave some without a frequency. Lower n_filters or raise frame_length."
+        )
+    spans = np.column_stack([used.argmax(axis=1), used.shape[1] - used[:, ::-1].argmax(axis=1)])
+    emphasis = np.abs(scipy.fft.rfft([1, -framing.preemphasis], framing.n_fft)) ** 2
+    white_noise = np.sum(np.hamming(framing.length) ** 2) * weights @ emphasis
+    weights, white_noise = weights.astype(np.float32), white_noise.astype(np.float32)
+    return Filters(weights, spans, weights.sum(axis=1), white_noise[:, None])

@@ -1,0 +1,64 @@
+"""A small convolutional network that tells speech from other sounds, every 40 ms.
+
+It hears only the band below 3.8 kHz, so that a call and a wide-band recording are alike to it.
+``scripts/train_speech_network.py`` makes its weights, and ``speech_network.txt`` gives credit.
+"""
+
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
+
+from skspk.features.spectra import Bank, Framing
+from skspk.gmm.mixture import Array
+
+# The default framing of wide-band cepstra, whose spectrogram can therefore be shared.
+FRAMING = Framing(rate=16000, length=400, step=160, preemphasis=0.97, trims_zeros=True)
+BANK = Bank("mel", 48, 60, 3800)
+FRAMES_A_STEP = 4
+DILATIONS = (1, 2, 4, 8)
+_CONTEXT = 75  # In pairs of frames.
+_FLOOR = 2e-5
+# A band's own mean is mostly the channel. What is left of it shows the formants of a short clip.
+_OWN_MEAN = 0.7
+
+
+def pair_frames(bands: Array) -> Array:
+    """Add neighbouring frames, as far as they fill whole steps."""
+    end = bands.shape[-1] // FRAMES_A_STEP * FRAMES_A_STEP
+    return bands[..., 0:end:2] + bands[..., 1:end:2]
+
+
+def normalise(power: Array) -> Array:
+    """Take the logarithm of (..., n_bands, n_pairs) powers, relative to their surroundings."""
+    peak = maximum_filter1d(power.mean(axis=-2, keepdims=True), _CONTEXT)
+    levels = np.log(power + (_FLOOR * peak + 1e-35))
+    means = uniform_filter1d(levels, _CONTEXT)
+    levels -= _OWN_MEAN * means + (1 - _OWN_MEAN) * means.mean(axis=-2, keepdims=True)
+    return levels
+
+
+def speech_log_odds(bands: Array) -> Array:
+    """The log-odds of speech at each step, from the (n_bands, n_frames) powers of `BANK`."""
+    weights = load_weights()
+    pairs = normalise(pair_frames(bands)).T
+    hidden = np.maximum(_convolve(pairs.reshape(len(pairs) // 2, -1), weights, 0, 1), 0)
+    for layer, dilation in enumerate(DILATIONS, 1):
+        hidden += np.maximum(_convolve(hidden, weights, layer, dilation), 0)
+    return hidden @ weights["readout"] + weights["offset"]
+
+
+def _convolve(steps: Array, weights: dict[str, Array], layer: int, dilation: int) -> Array:
+    before, now, after = steps @ weights[f"taps{layer}"]
+    now += weights[f"bias{layer}"]
+    now[dilation:] += before[:-dilation]
+    now[:-dilation] += after[dilation:]
+    return now
+
+
+@cache
+def load_weights() -> dict[str, Array]:
+    """Read the trained weights."""
+    with (files(__package__) / "speech_network.npz").open("rb") as file, np.load(file) as stored:
+        return {name: np.ascontiguousarray(stored[name], np.float32) for name in stored}
