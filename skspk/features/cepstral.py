@@ -241,7 +241,9 @@ class CepstralFeatures(AudioFrontEnd):
         check_choice(self, "narrowband", ["refuse", "upsample"])
         check_choice(self, "vad", [True, False])
         check_number(self, "delta_order", whole=True, at_least=0, at_most=2)
-        check_number(self, "sample_rate", whole=True, at_least=1000, at_most=_HIGHEST_RATE, optional=True)
+        check_number(
+            self, "sample_rate", whole=True, at_least=1000, at_most=_HIGHEST_RATE, optional=True
+        )
         check_number(self, "n_coefficients", whole=True, at_least=1, at_most=256)
         check_number(
             self, "n_filters", whole=True, above=self.n_coefficients, at_most=512, optional=True
