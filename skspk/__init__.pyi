@@ -1,6 +1,13 @@
 from . import datasets, io, metrics, model_selection, scoring
 from ._runtime.progress import show_progress
-from .features import AudioFrontEnd, CepstralFeatures, CMSTransformer, FeatureWarper, RastaFilter
+from .features import (
+    AudioFrontEnd,
+    CepstralFeatures,
+    CMSTransformer,
+    FeatureWarper,
+    NeuralEmbedder,
+    RastaFilter,
+)
 from .models import (
     NAP,
     UBM,
@@ -42,6 +49,7 @@ __all__ = [
     "GMMWeightSupervector",
     "MAPAdaptedGMM",
     "MMIEWeightGMM",
+    "NeuralEmbedder",
     "RastaFilter",
     "ScoreCalibrator",
     "ScoreFusion",

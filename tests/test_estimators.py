@@ -25,6 +25,7 @@ from skspk import (
     GMMWeightSupervector,
     MAPAdaptedGMM,
     MMIEWeightGMM,
+    NeuralEmbedder,
     RastaFilter,
     ScoreCalibrator,
     ScoreFusion,
@@ -59,6 +60,7 @@ class VerifierWithSessions(Verifier):
 
 ESTIMATORS = [
     CepstralFeatures(),
+    NeuralEmbedder("campplus"),
     TelephoneChannel(),
     RandomChannel(),
     RoomChannel(),

@@ -65,6 +65,16 @@ def _become_worker() -> None:
     _libraries().limit(limits=1, user_api="blas")
 
 
+@contextmanager
+def spare_threads() -> Iterator[int]:
+    """Yield how many threads the caller may keep busy: one, in a worker of `thread_map`."""
+    if getattr(_this_thread, "is_worker", False):
+        yield 1
+    else:
+        with _cores.borrow() as n_threads:
+            yield n_threads
+
+
 def thread_map(
     function: Callable[[Item], Any],
     items: Sequence[Item],
@@ -74,9 +84,7 @@ def thread_map(
 
     The order makes sums independent of the number of threads.
     """
-    if getattr(_this_thread, "is_worker", False):
-        return collect(map(function, items))
-    with _cores.borrow() as n_threads:
+    with spare_threads() as n_threads:
         if min(n_threads, len(items)) <= 1:
             return collect(map(function, items))
         pool = ThreadPoolExecutor(n_threads, initializer=_become_worker)

@@ -2,6 +2,14 @@
 
 from skspk.features.cepstral import CepstralFeatures
 from skspk.features.front_end import AudioFrontEnd
+from skspk.features.neural.embedder import NeuralEmbedder
 from skspk.features.normalizers import CMSTransformer, FeatureWarper, RastaFilter
 
-__all__ = ["AudioFrontEnd", "CMSTransformer", "CepstralFeatures", "FeatureWarper", "RastaFilter"]
+__all__ = [
+    "AudioFrontEnd",
+    "CMSTransformer",
+    "CepstralFeatures",
+    "FeatureWarper",
+    "NeuralEmbedder",
+    "RastaFilter",
+]

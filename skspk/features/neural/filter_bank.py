@@ -1,0 +1,105 @@
+"""Kaldi's log mel filter bank, with the settings that a network was trained on."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+
+from skspk._base.messages import quote
+from skspk.gmm.mixture import Array
+
+if TYPE_CHECKING:
+    from skspk.features.neural.network import Network
+
+FRAME_LENGTH, FRAME_STEP = 0.025, 0.01
+LOWEST_RATE, USUAL_RATE, HIGHEST_RATE = 8000, 16000, 48000
+# The window and the largest sample, from 3D-Speaker's speakerlab/process/processor.py and
+# WeSpeaker's wespeaker/dataset/processor.py. Both leave all else at Kaldi's defaults.
+FRAMEWORKS = {"3d-speaker": ("povey", 1.0), "wespeaker": ("hamming", 2.0**15)}
+# Their own export scripts write no metadata, but name the input and the output.
+_EXPORTERS = {("feature", "embedding"): "3d-speaker", ("feats", "embs"): "wespeaker"}
+_PREEMPHASIS, _LOWEST_HZ = 0.97, 20.0
+_BLOCK_FRAMES = 128
+# Kaldi floors the bands at a fixed value, which would swallow a faint recording. Outside these
+# powers, 40 dB below full scale and full scale, the floor follows the recording's level.
+_USUAL_POWERS = 1e-4, 1.0
+
+
+@dataclass(frozen=True)
+class FilterBank:
+    """The settings in which networks differ."""
+
+    rate: int
+    n_bands: int
+    window: str
+    full_scale: float
+
+    def apply(self, samples: Array) -> tuple[Array, Array]:
+        """Return the log bands and the power of every whole frame, without dither."""
+        taper, filters = _tables(self)
+        frames = sliding_window_view(samples, len(taper))[:: int(FRAME_STEP * self.rate)]
+        bands = np.empty((len(frames), self.n_bands), np.float32)
+        powers = np.empty(len(frames), np.float32)
+        for start in range(0, len(frames), _BLOCK_FRAMES):
+            rows = slice(start, start + _BLOCK_FRAMES)
+            block = frames[rows] - frames[rows].mean(axis=1, keepdims=True)
+            powers[rows] = np.vecdot(block, block) / len(taper)
+            block[:, 1:] -= _PREEMPHASIS * block[:, :-1]
+            block[:, 0] *= 1 - _PREEMPHASIS
+            spectra = scipy.fft.rfft(block * taper, 2 * len(filters) - 2)
+            bands[rows] = (spectra.real**2 + spectra.imag**2) @ filters
+        power = powers.mean(dtype=np.float64)
+        # Once the mean is subtracted, the scale of the samples shows only in the floor.
+        floor = np.finfo(np.float32).eps / self.full_scale**2 * (power / power.clip(*_USUAL_POWERS))
+        np.maximum(bands, np.float32(max(floor, 1e-35)), out=bands)
+        return np.log(bands, out=bands), powers
+
+
+@lru_cache(maxsize=8)
+def _tables(bank: FilterBank) -> tuple[Array, Array]:
+    """The taper, and the filters in columns. They are triangles on the mel scale."""
+    length = int(FRAME_LENGTH * bank.rate)
+    taper = np.hamming(length) if bank.window == "hamming" else np.hanning(length) ** 0.85
+    bins = _mel(scipy.fft.rfftfreq(1 << (length - 1).bit_length(), 1 / bank.rate))
+    edges, width = np.linspace(_mel(_LOWEST_HZ), bins[-1], bank.n_bands + 2, retstep=True)
+    filters = np.maximum(0, 1 - np.abs(bins[:, None] - edges[1:-1]) / width)
+    return taper.astype(np.float32), filters.astype(np.float32)
+
+
+def _mel(hertz: Array | float) -> Array:
+    return 1127 * np.log1p(np.divide(hertz, 700))
+
+
+def trained_filter_bank(network: "Network", framework: str | None, rate: int | None) -> FilterBank:
+    """Follow the metadata, under sherpa-onnx's keys, and the arguments where there is none."""
+    metadata = network.metadata
+    framework = _settle(metadata.get("framework"), framework, "framework")
+    framework = framework or _EXPORTERS.get(network.names)
+    choices = " or ".join(map(repr, FRAMEWORKS))
+    if framework is None:
+        raise ValueError(f"it does not say what trained it. Pass framework={choices}.")
+    if framework not in FRAMEWORKS:
+        raise ValueError(f"it was trained by {quote(framework)}, not by {choices}.")
+    if (kind := metadata.get("feature_normalize_type", "")) not in ("", "global-mean"):
+        raise ValueError(f"it wants its bands normalised by {quote(kind)}, not by their means.")
+    hertz = _settle(metadata.get("sample_rate"), rate, "network_rate") or str(USUAL_RATE)
+    if not (hertz.isdecimal() and LOWEST_RATE <= float(hertz) <= HIGHEST_RATE):
+        raise ValueError(
+            f"its sample rate, {quote(hertz)}, is not from {LOWEST_RATE} to {HIGHEST_RATE} Hz."
+        )
+    window, full_scale = FRAMEWORKS[framework]
+    full_scale = {"0": 2.0**15, "1": 1.0}.get(metadata.get("normalize_samples", ""), full_scale)
+    return FilterBank(int(hertz), network.n_bands, window, full_scale)
+
+
+def _settle(stated: str | None, given: object, parameter: str) -> str | None:
+    if given is None:
+        return stated
+    if stated not in (None, str(given)):
+        raise ValueError(
+            f"its metadata says {quote(stated)}, against {parameter}={given!r}. Leave that out."
+        )
+    return str(given)

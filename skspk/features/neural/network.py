@@ -1,0 +1,110 @@
+"""A speaker network in ONNX Runtime."""
+
+import hashlib
+import os
+from functools import lru_cache
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from skspk._base.messages import quote, shorten
+from skspk.features.neural import graph
+from skspk.gmm.mixture import Array
+
+_FEWEST_BANDS, _MOST_BANDS = 16, 256
+_TRIAL_FRAMES = 32, 48
+_ONLY_FATAL_LOGS = 4
+_MOST_THREADS = 4  # Each count needs a session, with its own copy of the weights.
+
+
+class Network:
+    """Maps ``(n_frames, n_bands)`` to a vector. Any number of threads may use it at once."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content = np.frombuffer(content, np.uint8)
+        self.digest = hashlib.sha256(content).hexdigest()
+        model = graph.parse(content)
+        self.metadata = {entry.key: entry.value for entry in model.metadata_props}
+        self.names, self.n_bands = _signature(model.graph)
+        try:
+            graph.streamline(model)
+            self._runnable = model.SerializeToString()
+            self._serial = self._start(1)
+        except Exception as error:  # The runtime's errors have no other base in common.
+            raise ValueError(f"ONNX Runtime cannot load it: {_cause(error)}") from error
+        self._threaded: dict[tuple[int, int], onnxruntime.InferenceSession] = {}
+        self.n_features = self._try_out()
+
+    def embed(self, bands: Array, n_threads: int = 1) -> Array:
+        """Run the network on some frames."""
+        try:
+            (output,) = self._session(n_threads).run(None, {self.names[0]: bands[None]})
+        except Exception as error:
+            raise ValueError(f"the run on {len(bands)} frames failed: {_cause(error)}") from error
+        if output.ndim != 2 or len(output) != 1 or output.size < 2:
+            raise ValueError(f"the output has shape {output.shape}, not an embedding's (1, n).")
+        if not np.isfinite(output).all():
+            raise ValueError("the embedding has NaN or infinite values.")
+        return output[0]
+
+    def _session(self, n_threads: int) -> onnxruntime.InferenceSession:
+        if n_threads == 1:
+            return self._serial
+        key = min(n_threads, _MOST_THREADS), os.getpid()  # Threads do not survive a fork.
+        if key not in self._threaded:
+            self._threaded[key] = self._start(key[0])
+        return self._threaded[key]
+
+    def _start(self, n_threads: int) -> onnxruntime.InferenceSession:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = n_threads
+        options.log_severity_level = _ONLY_FATAL_LOGS
+        options.enable_mem_pattern = False  # It would keep a plan for every length of clip.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        return onnxruntime.InferenceSession(
+            self._runnable, options, ["CPUExecutionProvider"], enable_fallback=False
+        )
+
+    def _try_out(self) -> int:
+        rng = np.random.default_rng(0)
+        trials = [rng.standard_normal((n, self.n_bands), np.float32) for n in _TRIAL_FRAMES]
+        first, second = map(self.embed, trials)
+        if first.shape != second.shape or np.array_equal(first, second):
+            raise ValueError(
+                "it is no speaker network, whose output changes with the sound and has one size "
+                "at any length."
+            )
+        return len(first)
+
+
+def _cause(error: Exception) -> str:
+    return shorten(" ".join(str(error).split(" : ")[-1].split()), 120)
+
+
+def _signature(network: onnx.GraphProto) -> tuple[tuple[str, str], int]:
+    """The names of the input and the output, and the number of bands."""
+    weights = {tensor.name for tensor in network.initializer}
+    inputs = [value for value in network.input if value.name not in weights]
+    ends = [*inputs, *network.output]
+    tensors = [value.type.tensor_type for value in ends]
+    is_float = all(tensor.elem_type == onnx.TensorProto.FLOAT for tensor in tensors)
+    if len(inputs) == len(network.output) == 1 and is_float:
+        match [size.dim_value for size in tensors[0].shape.dim]:  # A free size is 0 or less.
+            case [batch, frames, n] if batch <= 1 > frames and _FEWEST_BANDS <= n <= _MOST_BANDS:
+                return (ends[0].name, ends[1].name), n
+    takes, gives = (
+        ", ".join(map(onnx.helper.printable_value_info, values)).replace("%", "")
+        for values in (inputs, network.output)
+    )
+    raise ValueError(
+        "it is no speaker network, which maps floats of shape (batch, any number of frames, "
+        f"bands) to (batch, n_features). It maps {quote(f'{takes} to {gives}')}."
+    )
+
+
+@lru_cache(maxsize=2)
+def open_network(content: bytes) -> Network:
+    """Check a network. Clones and refits share it, with its sessions."""
+    return Network(content)

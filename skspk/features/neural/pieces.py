@@ -1,0 +1,52 @@
+"""From a waveform to its embedding: pauses are left out, and long speech is cut into pieces."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import soxr
+from numpy.typing import NDArray
+
+from skspk._runtime.threads import spare_threads, thread_map
+from skspk.features.activity import find_speech
+from skspk.features.neural.filter_bank import FilterBank
+from skspk.features.recordings import Mono
+from skspk.gmm.mixture import Array
+
+if TYPE_CHECKING:
+    from skspk.features.neural.network import Network
+
+_LEAST_SECONDS = 0.1
+# A network's memory grows with its input. Below the fewest frames, its strides leave it no spread.
+_FEWEST_FRAMES, _MOST_FRAMES = 32, 4000
+
+
+def embed_audio(audio: Mono, network: "Network", bank: FilterBank, vad: bool) -> Array:
+    """Return the mean of the embeddings of the pieces, which are equally long."""
+    bands, powers = bank.apply(_resample(audio, bank.rate))
+    if not powers.max() > 1e-30:
+        raise ValueError(f"it has no speech: all {len(powers)} frames are silent. Remove it.")
+    kept = np.flatnonzero(find_speech(powers)) if vad else np.arange(len(powers))
+    kept = np.resize(kept, max(len(kept), _FEWEST_FRAMES))
+    pieces = np.array_split(kept, -(-len(kept) // _MOST_FRAMES))
+
+    def embed(rows: NDArray, n_threads: int = 1) -> Array:
+        piece = bands[rows]
+        piece -= piece.mean(axis=0, dtype=np.float64)
+        return network.embed(piece, n_threads)
+
+    if len(pieces) > 1:
+        return np.mean(thread_map(embed, pieces), axis=0)
+    with spare_threads() as n_threads:
+        return embed(kept, n_threads)
+
+
+def _resample(audio: Mono, wanted: int) -> Array:
+    samples, rate = audio
+    if len(samples) < _LEAST_SECONDS * rate:
+        raise ValueError(
+            f"its {1000 * len(samples) // rate} ms of sound are too short for the network, which "
+            f"needs {1000 * _LEAST_SECONDS:g} ms. Remove it."
+        )
+    if samples.min() == samples.max():
+        raise ValueError(f"it has no speech: all {len(samples)} samples are silent. Remove it.")
+    return samples if rate == wanted else soxr.resample(samples, rate, wanted)
