@@ -1,5 +1,6 @@
 """Cross-validation that never tests a speaker on a session they were enrolled from."""
 
+import warnings
 from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, ClassVar
@@ -10,6 +11,8 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
 from skspk._base.labels import Rows, is_background, rows_by_label
+from skspk._base.names import normal_forms
+from skspk._base.sessions import TOO_KIND, knows_sessions
 
 
 class SessionKFold(BaseCrossValidator):
@@ -19,6 +22,8 @@ class SessionKFold(BaseCrossValidator):
     once. A speaker with two or more sessions is enrolled in every fold. A speaker with one is
     never enrolled, and is tested as a stranger. The background (label ``-1``) is always in
     training. The folds have similar sizes, and do not depend on the order of the rows.
+
+    It warns if every utterance is a session of its own, as in a corpus that names no sessions.
 
     Parameters
     ----------
@@ -70,8 +75,9 @@ class SessionKFold(BaseCrossValidator):
                 "as in search.fit(corpus.data, corpus.target, groups=corpus.session)."
             )
         check_consistent_length(X, y, groups)
-        n_splits, labels = self.get_n_splits(), column_or_1d(y)
-        speakers = _sessions_by_speaker(labels, column_or_1d(groups))
+        n_splits, labels = self.get_n_splits(), normal_forms(column_or_1d(y))
+        groups = normal_forms(column_or_1d(groups))
+        speakers = _sessions_by_speaker(labels, groups)
         enrolled = [sessions for sessions in speakers if len(sessions) > 1]
         strangers = [sessions for sessions in speakers if len(sessions) == 1]
         if (n_sessions := sum(map(len, enrolled))) < n_splits:
@@ -84,6 +90,8 @@ class SessionKFold(BaseCrossValidator):
                     else "Each has one session (or file), and needs a second session."
                 )
             )
+        if not knows_sessions(labels, groups):
+            warnings.warn(TOO_KIND, stacklevel=2)
 
         # Strangers come last, so that they cannot take a fold's only place for a target.
         folds = _deal(enrolled + strangers, n_splits, len(labels))

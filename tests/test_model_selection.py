@@ -52,6 +52,15 @@ def test_row_order_does_not_matter(sizes):
         assert set(test) == set(order[moved])
 
 
+@pytest.mark.filterwarnings("error")
+def test_it_says_when_each_file_stands_for_a_session():
+    speakers = ["ann", "ann", "bob", "bob", "-1", "-1"]
+    with pytest.warns(UserWarning, match="too kind"):
+        split(speakers, ["ann/1.wav", "ann/2.wav", "bob/3.wav", "bob/4.wav", "x", "x"])
+    assert split(speakers, ["ann/mon", "ann/tue", "bob/mon", "bob/tue", "x", "y"])
+
+
+@pytest.mark.filterwarnings("ignore:Each utterance")
 def test_series_with_mixed_labels_and_no_background_session():
     speakers = pd.Series([-1, "ann", "ann"], index=[7, 8, 9])
     train, test = split(speakers, pd.Series([None, "mon", "tue"]))[0]

@@ -1,12 +1,16 @@
-"""List a folder of ``[role/]speaker/[session/]file``."""
+"""List a folder of audio, feature or vector files."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import soundfile
 
-from skspk.datasets._utterances import ROLES, Utterance
-from skspk.io.htk import is_htk, read_htk
+from skspk._base.messages import shorten
+from skspk.datasets._layout import read_layout
+from skspk.datasets._pattern import match_all
+from skspk.datasets._utterances import Utterance, read_role, read_speaker
+from skspk.io._arrays import read_array
+from skspk.io.htk import is_htk
 
 # Undecodable formats are here too: reading one explains how to convert it.
 AUDIO_SUFFIXES = frozenset(
@@ -14,31 +18,39 @@ AUDIO_SUFFIXES = frozenset(
     ".mov .mp2 .mp3 .mp4 .nist .oga .ogg .opus .pcm .raw .rf64 .shn .snd .sph .spx .w64 .wav "
     ".wave .webm .wma .wv .wv1 .wv2".split()
 )
-HTK_SUFFIXES = frozenset({".fbank", ".fea", ".htk", ".mfc", ".mfcc", ".plp"})
+ARRAY_SUFFIXES = frozenset({".fbank", ".fea", ".htk", ".mfc", ".mfcc", ".npy", ".plp"})
 
 
-def list_folder(root: Path) -> list[Utterance]:
+def list_folder(root: Path, pattern: str | None) -> list[Utterance]:
     files = list(_walk(root))
     audio = [path for path in files if _is_audio(path)]
-    paths = audio or [path for path in files if holds_htk_features(path)]
+    paths = audio or [path for path in files if holds_array(path)]
     if not paths:
         raise ValueError(
             f"{root} has no audio files. Arrange them as speaker/file or speaker/session/file, "
             "or pass a manifest."
         )
-    names = [path.relative_to(root) for path in paths]
-    has_roles = any(name.parts[0].lower() in ROLES for name in names)
-    return [
-        Utterance(
-            name.as_posix(), str(path) if audio else read_htk(path), *_place(root, name, has_roles)
+    names = [path.relative_to(root).as_posix() for path in paths]
+    places = read_layout(root, names) if pattern is None else match_all(pattern, names)
+    utterances = []
+    for name, path, place in zip(names, paths, places, strict=True):
+        where = shorten(path)
+        utterances.append(
+            Utterance(
+                name,
+                str(path) if audio else read_array(path),
+                read_speaker(place["speaker"], where) if "speaker" in place else name,
+                session=place.get("session", name),
+                role=read_role(place["role"], where) if place.get("role") else "",
+                sex=place.get("sex", ""),
+            )
         )
-        for name, path in zip(names, paths, strict=True)
-    ]
+    return utterances
 
 
-def holds_htk_features(path: Path) -> bool:
+def holds_array(path: Path) -> bool:
     suffix = path.suffix.lower()
-    return suffix in HTK_SUFFIXES or (suffix not in AUDIO_SUFFIXES and is_htk(path))
+    return suffix in ARRAY_SUFFIXES or (suffix not in AUDIO_SUFFIXES and is_htk(path))
 
 
 def _walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
@@ -62,24 +74,3 @@ def _is_audio(path: Path) -> bool:
         return not soundfile.info(path).format.startswith("MAT")
     except soundfile.LibsndfileError:
         return False
-
-
-def _place(root: Path, name: Path, has_roles: bool) -> tuple[str, str, str]:
-    """Read the speaker, session and role off a relative path."""
-    folders, role = name.parts[:-1], ""
-    if has_roles:
-        if not (role := ROLES.get(name.parts[0].lower(), "")):
-            raise ValueError(
-                f"{root / name} has no role, though other files have. "
-                "Move it under background/, enroll/ or test/, or write a manifest."
-            )
-        folders = folders[1:]
-    if role == "background" and not folders:
-        folders = (name.as_posix(),)  # an unnamed speaker
-    if len(folders) not in (1, 2):
-        raise ValueError(
-            f"{root / name} is not at speaker/file or speaker/session/file within "
-            f"{root / name.parts[0] if role else root}. "
-            "Move it, pass the folder that holds the speakers' folders, or write a manifest."
-        )
-    return folders[0], folders[1] if len(folders) == 2 else name.as_posix(), role

@@ -1,45 +1,56 @@
 """List a Kaldi data directory."""
 
+import math
+import os
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+import soundfile
 from numpy.typing import NDArray
 
-from skspk.datasets._utterances import Utterance
+from skspk._base.messages import name_file, quote
+from skspk._base.names import normal_form
+from skspk.datasets._commands import Decoding, UnknownCommand, read_command
+from skspk.datasets._utterances import Utterance, read_speaker
 from skspk.io import Recording
-from skspk.io._decode import naming, read_header
+from skspk.io._decode import Header, read_header
 from skspk.io.kaldi import Entry, find_file, is_command, read_entry, read_keyed
 
-# Commands that only decode one file, which we can do ourselves.
-_FILE = r"""(?P<quote>["']?)(?P<file>[^\s|;&<>$`"'-][^\s|;&<>$`"']*)(?P=quote)\s*\|"""
-_DECODERS = [
-    re.compile(rf"(?:\S*/)?sph2pipe\s+(?:(?:-f\s+(?:wav|rif)|-p|-c\s+(?P<side>[12]))\s+)*{_FILE}"),
-    re.compile(rf"(?:\S*/)?flac\s+(?:(?:-[cds]+|--decode|--stdout|--silent)\s+)+{_FILE}"),
-]
-_SEGMENT = re.compile(
-    r"(\S+)\s+(\d*\.?\d+(?:e[-+]?\d+)?)\s+(-?\d*\.?\d+(?:e[-+]?\d+)?)(?:\s+(\d+))?"
-)
+VECTOR_INDEXES = ("xvector.scp", "ivector.scp", "embedding.scp", "embeddings.scp")
+_TIME = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_SEGMENT = re.compile(rf"(\S+)\s+({_TIME})\s+(-?{_TIME})(?:\s+(\d{{1,9}}))?", re.ASCII)
 _SIDES = {"a": 0, "1": 0, "b": 1, "2": 1}
+_MAX_OVERSHOOT = 0.5  # seconds by which Kaldi's extract-segments lets a segment pass the end
+_WIDE_BAND = 16_000  # Hz; front ends resample anything faster to this themselves
 
 
 class _NoAudio(ValueError):
-    """A recording is a command, or there is no wav.scp."""
+    """A recording is a command that we cannot stand in for, or there is no wav.scp."""
 
 
-def list_kaldi(folder: Path, features: bool) -> list[Utterance]:
+def is_kaldi(folder: Path) -> bool:
+    return any((folder / n).exists() for n in ("utt2spk", "wav.scp", "feats.scp", *VECTOR_INDEXES))
+
+
+def list_kaldi(folder: Path, features: bool, index: str | None = None) -> list[Utterance]:
+    """List the audio, or else the arrays. `index` chooses one ``.scp`` file."""
     directory = _Directory(folder)
     if not directory["utt2spk"]:
         raise ValueError(
             f"{folder} has no speakers. Write utt2spk, with an utterance and its speaker a line."
         )
+    if index is not None:
+        return directory.utterances(index)
+    arrays = next((n for n in ("feats.scp", *VECTOR_INDEXES) if (folder / n).exists()), None)
     if not features:
         try:
-            return directory.utterances(features=False)
+            return directory.utterances("wav.scp")
         except (_NoAudio, FileNotFoundError):
-            if not directory["feats.scp"]:
+            if arrays is None:
                 raise
-    return directory.utterances(features=True)
+    return directory.utterances(arrays or "feats.scp")
 
 
 class _Directory(dict[str, dict[str, Entry]]):
@@ -47,6 +58,9 @@ class _Directory(dict[str, dict[str, Entry]]):
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        # A recording has many segments.
+        self.audio, self.is_mono = cache(self._audio), cache(_is_mono)
+        self.duration = cache(_duration)
 
     def __missing__(self, name: str) -> dict[str, Entry]:
         self[name] = read_keyed(self.folder / name) if (self.folder / name).exists() else {}
@@ -55,43 +69,43 @@ class _Directory(dict[str, dict[str, Entry]]):
     def entry(self, name: str, key: str) -> Entry:
         if key not in self[name]:
             raise ValueError(
-                f"{self.folder / name} has no line for {key!r}. "
+                f"{self.folder / name} has no line for {quote(key)}. "
                 "Add one, or run Kaldi's utils/fix_data_dir.sh."
             )
         return self[name][key]
 
-    def utterances(self, features: bool) -> list[Utterance]:
-        if not features and not self["wav.scp"]:
-            raise _NoAudio(f"{self.folder} lists no audio or features. Add wav.scp or feats.scp.")
-        listing = "feats.scp" if features else "segments" if self["segments"] else "wav.scp"
-        for name in self[listing]:
+    def utterances(self, index: str) -> list[Utterance]:
+        if index == "wav.scp" and not self[index]:
+            raise _NoAudio(
+                f"{self.folder} lists no audio, features or vectors. "
+                "Add wav.scp, feats.scp or xvector.scp."
+            )
+        for name in self["segments" if index == "wav.scp" and self["segments"] else index]:
             self.entry("utt2spk", name)  # or the utterance would be dropped unnoticed
-        return [self.utterance(name, features) for name in self["utt2spk"]]
-
-    def utterance(self, name: str, features: bool) -> Utterance:
-        speaker = self["utt2spk"][name].value
-        recording, segment = self.segment(name)
-        call, side = self.call(recording)
-        data: str | Recording | NDArray
-        if features:
-            data = read_entry(self.entry("feats.scp", name), self.folder)
-        else:
-            whole = self.audio(recording, side)
-            channel = whole.channel if segment.channel is None else segment.channel
-            part = replace(segment, path=whole.path, channel=channel)
-            data = str(part.path) if part == Recording(part.path) else part
-        sex = self["spk2gender"].get(speaker)
-        return Utterance(name, data, speaker, session=call, sex=sex.value if sex else "")
+        sexes = {normal_form(name): entry.value for name, entry in self["spk2gender"].items()}
+        utterances = []
+        for name, entry in self["utt2spk"].items():
+            speaker = read_speaker(*entry)
+            recording, segment = self.segment(name)
+            call, side = self.call(recording)
+            data: str | Recording | NDArray
+            if index == "wav.scp":
+                data = self.part(name, segment, side)
+            else:
+                data = read_entry(self.entry(index, name), self.folder)
+            utterances.append(Utterance(name, data, speaker, call, sex=sexes.get(speaker, "")))
+        return utterances
 
     def segment(self, name: str) -> tuple[str, Recording]:
         """Return an utterance's recording, and its part of that recording."""
         if not self["segments"]:
             return name, Recording(name)
         entry = self.entry("segments", name)
-        if not (match := _SEGMENT.fullmatch(entry.value)):
+        match = _SEGMENT.fullmatch(entry.value)
+        if not match or -1 != float(match[3]) <= float(match[2]):
             raise ValueError(
-                f"{entry.where}: {entry.value!r} is not a segment. "
-                "Write 'utterance recording start end', with times like 12.5."
+                f"{entry.where}: {quote(entry.value)} is not a segment. "
+                "Write 'utterance recording start end', with times like 12.5, the earlier first."
             )
         recording, start, end, channel = match.groups()
         return recording, Recording(
@@ -110,19 +124,66 @@ class _Directory(dict[str, dict[str, Entry]]):
             raise ValueError(f"{entry.where}: write 'recording file side', with side A or B.")
         return call, _SIDES[side[0].lower()]
 
-    def audio(self, recording: str, side: int | None) -> Recording:
-        entry = self.entry("wav.scp", recording)
-        written, channel = entry.value, None
-        if match := next(filter(None, (d.fullmatch(written) for d in _DECODERS)), None):
-            written, channel = match["file"], _SIDES.get(match.groupdict().get("side") or "")
-        elif is_command(written):
-            raise _NoAudio(
-                f"{entry.where}: {written!r} is a command, and commands are never run. "
-                "Run it yourself, save its output as a WAV file, and name that file instead."
+    def part(self, name: str, segment: Recording, side: int | None) -> str | Recording:
+        """A segment's channel counts among those that the recording's command puts out."""
+        path, channel = self.audio(str(segment.path))
+        if channel is not None and segment.channel:
+            raise ValueError(
+                f"{self['segments'][name].where}: there is no channel {segment.channel}, as the "
+                "recording's command puts out only one. Write 0, or nothing."
             )
-        if (path := find_file(written, self.folder)) is None:
-            raise FileNotFoundError(f"{entry.where}: there is no file {written}. Correct the path.")
-        if channel is None and side is not None:
-            with naming(path):  # side B may already have been saved as a file of its own
-                channel = side if read_header(str(path)).n_channels > 1 else None
-        return Recording(str(path), channel)
+        if channel is None:
+            channel = segment.channel
+        # Side B may already have been saved as a file of its own.
+        if channel is None and side is not None and not self.is_mono(path):
+            channel = side
+        part = replace(segment, path=path, channel=channel)
+        if part.end is not None and 0 < part.end - self.duration(path) <= _MAX_OVERSHOOT:
+            part = replace(part, end=None)
+        return path if part == Recording(path) else part
+
+    def _audio(self, recording: str) -> tuple[str, int | str | None]:
+        """Return a recording's file, and the channel that its command picks."""
+        entry = self.entry("wav.scp", recording)
+        try:
+            decoding = (
+                read_command(entry.value) if is_command(entry.value) else Decoding(entry.value)
+            )
+        except UnknownCommand as error:
+            raise _refusal(entry, str(error)) from None
+        if (found := find_file(decoding.file, self.folder)) is None:
+            raise FileNotFoundError(
+                f"{entry.where}: there is no file {name_file(decoding.file)}. Correct the path."
+            )
+        path, rate = str(found), decoding.rate
+        if rate and rate < _WIDE_BAND and (header := _header(path)) and rate < header.rate:
+            raise _refusal(entry, f"it lowers the rate from {header.rate} to {rate:g} Hz")
+        # sph2pipe gives a mono file's only channel, whichever is asked for.
+        is_moot = decoding.channel == 1 and decoding.is_lenient and _is_mono(path)
+        return path, 0 if is_moot else decoding.channel
+
+
+def _refusal(entry: Entry, reason: str) -> _NoAudio:
+    return _NoAudio(
+        f"{entry.where}: {quote(entry.value)} is a command, and commands are never run. We cannot "
+        f"stand in for it: {reason}. Run it yourself, and name the WAV file that it makes."
+    )
+
+
+def _duration(path: str) -> float:
+    """What the header declares. Other files are not opened until they are read."""
+    try:
+        return soundfile.info(os.fsencode(path) if os.name == "posix" else path).duration
+    except (soundfile.LibsndfileError, TypeError):  # soundfile takes a .raw file for a misuse
+        return math.inf
+
+
+def _is_mono(path: str) -> bool:
+    return (header := _header(path)) is not None and header.n_channels == 1
+
+
+def _header(path: str) -> Header | None:
+    try:
+        return read_header(path)
+    except ValueError:  # reported if the file is ever read
+        return None

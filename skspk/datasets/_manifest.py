@@ -2,16 +2,21 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk.datasets._folder import holds_htk_features
-from skspk.datasets._utterances import ROLES, Utterance
-from skspk.io import Recording, read_htk
-from skspk.io._table import Table, read_table
+from skspk._base.messages import name_file, quote
+from skspk.datasets._folder import holds_array
+from skspk.datasets._times import TIME_SPELLINGS, Span, read_spans
+from skspk.datasets._utterances import Utterance, read_role, read_speaker
+from skspk.io import Recording, audio_rate
+from skspk.io._arrays import read_array
+from skspk.io._table import read_table
 from skspk.io.audio import CHANNEL_NAMES
+from skspk.io.identifiers import existing_file
 from skspk.io.kaldi import Entry, read_entry
 
 _SPELLINGS = {
@@ -22,8 +27,7 @@ _SPELLINGS = {
     "sex": ["sex", "gender"],
     "id": ["utterance", "utteranceid", "utt", "uttid", "id"],
     "channel": ["channel", "side"],
-    "start": ["start", "starttime"],
-    "end": ["end", "endtime", "stop"],
+    **TIME_SPELLINGS,
 }
 _CHANNELS: dict[str, int | str | None] = {"": None, "mix": "mix", **CHANNEL_NAMES}
 _IN_ARCHIVE = re.compile(r"\.ark:\d+(\[.*\])?$")
@@ -37,16 +41,20 @@ def list_manifest(path: Path) -> list[Utterance]:
             "Add or rename them in its first line."
         )
     table.filled(table.named["path"], "path")
-    starts, ends = _times(table, "start"), _times(table, "end")
+    spans, rate_of = read_spans(table), lru_cache(audio_rate)
     utterances: list[Utterance] = []
     lines: dict[str, int] = {}
     for row, line in enumerate(table.lines):
         cells = {name: column[row] for name, column in table.named.items()}
-        utterance = _parse_row(cells, starts[row], ends[row], path.parent, table.where(row))
+        source = _find_source(cells["path"], path.parent, table.where(row))
+        span = spans[row]
+        if span.in_samples and isinstance(source, str):
+            span = span.in_seconds(rate_of(source))
+        utterance = _parse_row(cells, source, span, table.where(row))
         if lines.setdefault(utterance.name, line) != line:
             raise ValueError(
-                f"{table.where(row)}: {utterance.name!r} is also on line {lines[utterance.name]}. "
-                "Remove one, or give each its own id."
+                f"{table.where(row)}: {quote(utterance.name)} is also on line "
+                f"{lines[utterance.name]}. Remove one, or give each its own id."
             )
         utterances.append(utterance)
         if isinstance(utterance.data, np.ndarray) != isinstance(utterances[0].data, np.ndarray):
@@ -56,29 +64,23 @@ def list_manifest(path: Path) -> list[Utterance]:
     return utterances
 
 
-def _times(table: Table, name: str) -> list[float | None]:
-    times = table.numbers(table.named.get(name, [""] * len(table.lines)), f"{name} in seconds")
-    return [None if np.isnan(time) else time for time in times.tolist()]
-
-
-def _parse_row(
-    cells: dict[str, str], start: float | None, end: float | None, folder: Path, where: str
-) -> Utterance:
-    role = ROLES.get(cells.get("role", "").lower(), "")
-    if "role" in cells and not role:
-        raise ValueError(
-            f"{where}: the role {cells['role']!r} is unknown. Use background, enroll or test."
-        )
+def _parse_row(cells: dict[str, str], source: str | NDArray, span: Span, where: str) -> Utterance:
+    role = read_role(cells["role"], where) if "role" in cells else ""
     if not cells["speaker"] and role != "background":
         raise ValueError(f"{where}: the speaker is missing. Fill it in, or remove the line.")
-    if (start or 0) < 0 or (end is not None and end <= (start or 0)):
-        raise ValueError(f"{where}: times must be in seconds, with 0 <= start < end. Correct them.")
-    part = Recording(cells["path"], _parse_channel(cells.get("channel", ""), where), start, end)
-    name = cells.get("id") or str(part)
+    part = _parse_channel(cells.get("channel", ""), where), span.start, span.end
+    data: str | Recording | NDArray = source
+    if part != (None, None, None):
+        if not isinstance(source, str):
+            raise ValueError(
+                f"{where}: a feature file has no channels or times. Clear those cells."
+            )
+        data = Recording(source, *part)
+    name = cells.get("id") or str(Recording(cells["path"], *part))
     return Utterance(
         name,
-        _find_data(part, folder, where),
-        speaker=cells["speaker"] or name,
+        data,
+        speaker=read_speaker(cells["speaker"], where) if cells["speaker"] else name,
         session=cells.get("session") or cells["path"],
         role=role,
         sex=cells.get("sex", ""),
@@ -88,26 +90,21 @@ def _parse_row(
 def _parse_channel(cell: str, where: str) -> int | str | None:
     if cell.lower() in _CHANNELS:
         return _CHANNELS[cell.lower()]
-    if match := re.fullmatch(r"(\d+)([.,]0+)?", cell):  # pandas writes 1.0 in a column with gaps
+    if match := re.fullmatch(
+        r"(\d{1,9})([.,]0+)?", cell
+    ):  # pandas writes 1.0 in a column with gaps
         return int(match[1])
-    raise ValueError(f"{where}: the channel {cell!r} is unknown. Use 0, 1, ..., A, B or mix.")
+    raise ValueError(f"{where}: the channel {quote(cell)} is unknown. Use 0, 1, ..., A, B or mix.")
 
 
-def _find_data(part: Recording, folder: Path, where: str) -> str | Recording | NDArray:
-    written = os.fspath(part.path).replace("\\", "/")
-    path = folder / os.path.expanduser(written)
-    is_whole = part == Recording(part.path)
+def _find_source(written: str, folder: Path, where: str) -> str | NDArray:
+    """Return the path of an audio file, or the array that any other file holds."""
+    written = written.replace("\\", "/")
     if _IN_ARCHIVE.search(written):
-        features = read_entry(Entry(written, where), folder)
-    elif not os.path.isfile(path):
+        return read_entry(Entry(written, where), folder)
+    if (path := existing_file(wanted := folder / os.path.expanduser(written))) is None:
         raise FileNotFoundError(
-            f"{where}: there is no file {path}. "
+            f"{where}: there is no file {name_file(wanted)}. "
             "Correct the path; a relative one starts from the manifest's folder."
         )
-    elif holds_htk_features(path):
-        features = read_htk(path)
-    else:
-        return str(path) if is_whole else Recording(str(path), part.channel, part.start, part.end)
-    if not is_whole:
-        raise ValueError(f"{where}: a feature file has no channels or times. Clear those cells.")
-    return features
+    return read_array(path) if holds_array(path) else str(path)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
 from skspk._base.labels import BACKGROUND
+from skspk._base.messages import quote
+from skspk._base.names import clean_name, normal_form
 from skspk.io import Recording
 
 ROLES = {
@@ -28,17 +30,29 @@ class Utterance:
     sex: str = ""
 
 
+def read_speaker(name: str, where: str) -> str:
+    try:
+        return clean_name(name)
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from None
+
+
+def read_role(word: str, where: str) -> str:
+    if word.lower() not in ROLES:
+        raise ValueError(
+            f"{where}: the role {quote(word)} is unknown. Use background, enroll or test."
+        )
+    return ROLES[word.lower()]
+
+
 def to_corpus(utterances: Sequence[Utterance]) -> Bunch:
-    data = np.empty(len(utterances), dtype=object)
-    for row, utterance in enumerate(utterances):  # numpy would stack equal-length features
-        data[row] = utterance.data
     corpus = Bunch(
-        data=data,
+        data=_gather(utterances),
         target=np.array(
             [str(BACKGROUND) if u.role == "background" else u.speaker for u in utterances]
         ),
         speaker=np.array([u.speaker for u in utterances]),
-        session=np.array([f"{u.speaker}/{u.session}" for u in utterances]),
+        session=np.array([normal_form(f"{u.speaker}/{u.session}") for u in utterances]),
         utterance=np.array([u.name for u in utterances]),
     )
     if any(u.role for u in utterances):
@@ -46,3 +60,21 @@ def to_corpus(utterances: Sequence[Utterance]) -> Bunch:
     if any(u.sex for u in utterances):
         corpus.sex = np.array([_SEXES.get(u.sex.lower(), u.sex.lower()) for u in utterances])
     return corpus
+
+
+def _gather(utterances: Sequence[Utterance]) -> NDArray:
+    """Vectors make a matrix. Everything else makes an array of objects."""
+    data = np.empty(len(utterances), dtype=object)
+    for row, utterance in enumerate(utterances):  # numpy would stack equal-length features
+        data[row] = utterance.data
+    shapes = [getattr(item, "shape", ()) for item in data]
+    # Some toolkits write each vector as a matrix of one row.
+    if {shape[:-1] for shape in shapes} != {(1,)} and 1 not in map(len, shapes):
+        return data
+    for utterance, shape in zip(utterances, shapes, strict=True):
+        if shape != shapes[0]:
+            raise ValueError(
+                f"{quote(utterance.name)} has the shape {shape}, but {quote(utterances[0].name)} "
+                f"has {shapes[0]}. List only vectors of one length, or only frames."
+            )
+    return np.vstack(data.tolist())

@@ -5,16 +5,19 @@ from pathlib import Path
 
 from sklearn.utils import Bunch
 
+from skspk._base.messages import name_file
 from skspk.datasets._folder import list_folder
-from skspk.datasets._kaldi import list_kaldi
+from skspk.datasets._kaldi import is_kaldi, list_kaldi
 from skspk.datasets._manifest import list_manifest
 from skspk.datasets._utterances import to_corpus
 
 
-def load_corpus(path: str | os.PathLike[str], *, features: bool = False) -> Bunch:
+def load_corpus(
+    path: str | os.PathLike[str], *, pattern: str | None = None, features: bool = False
+) -> Bunch:
     """List the utterances of a manifest, a folder or a Kaldi data directory.
 
-    Audio is not decoded here, whereas HTK and Kaldi features are read into memory.
+    Audio is not decoded here, whereas features and vectors are read into memory.
 
     Parameters
     ----------
@@ -26,7 +29,13 @@ def load_corpus(path: str | os.PathLike[str], *, features: bool = False) -> Bunc
           ``id``, ``channel``, ``start`` and ``end``;
         - a folder of ``speaker/[session/]file``, or of ``background/``,
           ``enroll/`` and ``test/`` folders arranged that way;
-        - a Kaldi data directory.
+        - a Kaldi data directory, or one of its ``.scp`` files, such as
+          ``xvector.scp``.
+    pattern : str, default=None
+        Where a folder's paths hold the names, such as ``"*_{speaker}_*.wav"``
+        or ``"{sex}/{speaker}/{session}/*"``; ``{role}`` is a field too.
+        ``*``, ``?``, ``[0-9]`` and ``**/`` are as in a shell. Every file must
+        fit. A folder that could be read in two ways asks for one.
     features : bool, default=False
         Read a Kaldi directory's ``feats.scp`` even if its audio is usable.
 
@@ -38,6 +47,7 @@ def load_corpus(path: str | os.PathLike[str], *, features: bool = False) -> Bunc
         data
             Absolute paths; a :class:`~skspk.io.Recording` where a channel or
             times are given; or features of shape (n_frames, n_features).
+            Vectors make one matrix, of shape (n_utterances, n_features).
         target
             The speaker, or ``"-1"`` for background speech.
         speaker
@@ -62,14 +72,21 @@ def load_corpus(path: str | os.PathLike[str], *, features: bool = False) -> Bunc
     >>> corpus = load_corpus("calls")
     >>> corpus.target.tolist(), corpus.session.tolist()
     (['ann', 'bob'], ['ann/monday', 'bob/friday'])
+    >>> load_corpus("calls", pattern="*/{speaker}/*.wav").target.tolist()
+    ['monday', 'friday']
     """
     path = Path(os.path.abspath(os.path.expanduser(path)))
-    if not path.exists():
-        raise FileNotFoundError(f"{path} does not exist. Pass a manifest or a folder.")
+    if not os.path.exists(path):
+        raise FileNotFoundError(f"{name_file(path)} does not exist. Pass a manifest or a folder.")
+    if pattern is not None:
+        if features or not path.is_dir():
+            raise ValueError("A pattern is for a folder of files, not a manifest or an archive.")
+        return to_corpus(list_folder(path, pattern))
+    if path.suffix.lower() == ".scp":
+        return to_corpus(list_kaldi(path.parent, features, index=path.name))
     manifest = path / "manifest.csv" if path.is_dir() else path
-    is_kaldi = any((path / name).exists() for name in ("utt2spk", "wav.scp", "feats.scp"))
-    if is_kaldi and (features or not manifest.exists()):
+    if is_kaldi(path) and (features or not manifest.exists()):
         return to_corpus(list_kaldi(path, features))
     if features:
         raise ValueError(f"{path} is not a Kaldi data directory. Leave out features=True.")
-    return to_corpus(list_manifest(manifest) if manifest.exists() else list_folder(path))
+    return to_corpus(list_manifest(manifest) if manifest.exists() else list_folder(path, None))

@@ -1,16 +1,19 @@
 """Download LibriSpeech, and arrange it for speaker verification."""
 
 import os
+import shutil
 import tarfile
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import soundfile
 from sklearn.datasets import get_data_home
 from sklearn.utils import Bunch
 
+from skspk._base.messages import quote
 from skspk.datasets._utterances import Utterance, to_corpus
 
 _URL = "https://www.openslr.org/resources"
@@ -69,7 +72,7 @@ def fetch_librispeech(
     >>> train = corpus.role != "test"  # doctest: +SKIP
     """
     background, evaluation = _check_subsets(background), _check_subsets(evaluation)
-    home = Path(get_data_home(None if data_home is None else os.fspath(data_home))).absolute()
+    home = Path(get_data_home(None if data_home is None else os.fspath(data_home))).resolve()
     folders = {name: _fetch(name, home / "librispeech") for name in [*background, *evaluation]}
     known, tested = (
         _list_speakers([folders[name] / name for name in names])
@@ -94,7 +97,9 @@ def _check_subsets(subsets: str | Sequence[str]) -> list[str]:
     names = [subsets] if isinstance(subsets, str) else list(subsets)
     for name in names:
         if name not in _SUBSETS:
-            raise ValueError(f"LibriSpeech has no subset {name!r}. Choose from {list(_SUBSETS)}.")
+            raise ValueError(
+                f"LibriSpeech has no subset {quote(name)}. Choose from {list(_SUBSETS)}."
+            )
     return names
 
 
@@ -125,7 +130,14 @@ def _fetch(subset: str, home: Path) -> Path:
 def _unpack(archive: Path, folder: Path) -> None:
     # Renamed into place, so that an interrupted run leaves no half of a corpus.
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch, tarfile.open(archive) as tar:
-        tar.extractall(scratch, filter="data")
+        # Only contents are taken, so links and modes need no filter, which came only in 3.11.4.
+        for member in filter(tarfile.TarInfo.isfile, tar):
+            target = Path(os.path.abspath(os.path.join(scratch, member.name)))
+            if not target.is_relative_to(scratch):
+                raise ValueError(f"{archive} holds {quote(member.name)}, outside its folder.")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("wb") as file:
+                shutil.copyfileobj(cast(BinaryIO, tar.extractfile(member)), file)
         Path(scratch, "LibriSpeech").rename(folder)
 
 

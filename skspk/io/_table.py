@@ -14,11 +14,14 @@ from statistics import median_high
 import numpy as np
 from numpy.typing import NDArray
 
+from skspk._base.messages import quote
+
 FilePath = str | os.PathLike[str]
 
 _DELIMITERS = "\t;,| "
 _HEAD = 50  # lines in which to look for the header and the delimiter
-_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
+# A no-break space is part of a name, as it is to Kaldi.
+_WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)', re.ASCII)
 _QUOTED_OR_DECIMAL = re.compile(r'"[^"]*"|(?<!\S)[-+]?\d+,\d+(?:[eE][-+]?\d+)?(?!\S)')
 
 
@@ -48,14 +51,14 @@ class Table:
         for row in np.flatnonzero(np.isnan(values)).tolist():
             if cells[row]:
                 raise ValueError(
-                    f"{self.where(row)}: the {name} {cells[row]!r} is not a number. "
+                    f"{self.where(row)}: the {name} {quote(cells[row])} is not a number. "
                     "Write it like 1234.5."
                 )
         comma = next((row for row, cell in enumerate(cells) if "," in cell), None)
         if comma is not None and any("." in cell for cell in cells):
             raise ValueError(
-                f"{self.where(comma)}: the {name} {cells[comma]!r} has a comma where others have "
-                "a point, so one may mark thousands. Write them all like 1234.5."
+                f"{self.where(comma)}: the {name} {quote(cells[comma])} has a comma where others "
+                "have a point, so one may mark thousands. Write them all like 1234.5."
             )
         return values
 
@@ -124,8 +127,12 @@ def _split(
     """Yield the number and the cells of each line."""
     if delimiter == " ":
         for number, line in enumerate(lines[n_skipped:], n_skipped + 1):
-            if '"' in line:
-                yield number, [a.replace('""', '"') or b for a, b in _WORD.findall(line)]
+            if '"' in line or not line.isascii():
+                words = _WORD.findall(line)
+                yield (
+                    number,
+                    [a.replace('""', '"') or b.strip() for a, b in words if a or b.strip()],
+                )
             else:
                 yield number, line.split()
         return

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 from numpy.typing import NDArray
 
+from skspk._base.messages import quote, shorten
 from skspk.io._ark import read_object, read_token
 from skspk.io._table import FilePath, read_lines
 
 _LOCATION = re.compile(r"(?P<file>.*?)(?::(?P<offset>\d{1,18}))?(?:\[(?P<ranges>[^][]*)\])?")
-_RANGE = re.compile(r":|(\d+):(\d+)")
+_RANGE = re.compile(r":|(\d{1,18}):(\d{1,18})")
+_GAP = re.compile(r"[ \t]\s*")  # a no-break space may be part of a key
 _ROW_TOLERANCE = 3  # as in Kaldi: ranges made from segment times overshoot a little
 
 
@@ -62,7 +64,7 @@ def read_kaldi(path: FilePath) -> dict[str, NDArray]:
                     return arrays
                 array = read_object(file)
             if key in arrays:
-                raise ValueError(f"{path} has the key {key!r} twice. Remove or rename one.")
+                raise ValueError(f"{path} has the key {quote(key)} twice. Remove or rename one.")
             arrays[key] = array
 
 
@@ -72,12 +74,12 @@ def read_keyed(path: Path) -> dict[str, Entry]:
     for number, line in enumerate(read_lines(path), 1):
         if not line.strip():
             continue
-        key, *value = line.strip().split(maxsplit=1)
+        key, *value = _GAP.split(line.strip(), maxsplit=1)
         where = f"{path}, line {number}"
         if not value:
-            raise ValueError(f"{where}: nothing follows {key!r}. Complete or remove the line.")
+            raise ValueError(f"{where}: nothing follows {quote(key)}. Complete or remove the line.")
         if key in entries:
-            raise ValueError(f"{where}: the key {key!r} is repeated. Remove or rename one.")
+            raise ValueError(f"{where}: the key {quote(key)} is repeated. Remove or rename one.")
         entries[key] = Entry(value[0], where)
     return entries
 
@@ -90,12 +92,12 @@ def read_entry(entry: Entry, folder: Path) -> NDArray:
     # Indexes hold absolute paths, which go stale when a folder is copied with its archives.
     beside = folder / Path(location["file"]).name
     path = find_file(location["file"], folder) or beside
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise FileNotFoundError(
-            f"{entry.where}: {location['file']} does not exist. "
+            f"{entry.where}: {shorten(location['file'])} does not exist. "
             "Correct the path, or put the archive beside this file."
         )
-    with path.open("rb") as file, _reading(f"{entry.where} ({entry.value})"):
+    with path.open("rb") as file, _reading(f"{entry.where} ({shorten(entry.value)})"):
         file.seek(min(int(location["offset"] or 0), path.stat().st_size))
         array = read_object(file)
     return array if location["ranges"] is None else _select(array, location["ranges"], entry.where)
@@ -115,7 +117,7 @@ def is_command(value: str) -> bool:
 def _refuse_command(value: str, subject: str) -> None:
     if is_command(value):
         raise ValueError(
-            f"{subject} {value!r} is a command, and commands are never run. "
+            f"{subject} {quote(value)} is a command, and commands are never run. "
             "Run it yourself, save its output, and name that file instead."
         )
 
@@ -133,7 +135,7 @@ def _reading(where: str) -> Iterator[None]:
 def _select(array: NDArray, ranges: str, where: str) -> NDArray:
     """Apply ``first:last`` ranges, which include both ends."""
     error = ValueError(
-        f"{where}: [{ranges}] is not a range within shape {array.shape}. "
+        f"{where}: [{shorten(ranges)}] is not a range within shape {array.shape}. "
         "Write [first:last] or [first:last,first:last], counting from 0."
     )
     slices = []

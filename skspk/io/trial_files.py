@@ -1,27 +1,36 @@
-"""Trial lists and score files in the Kaldi, VoxCeleb and NIST layouts."""
+"""Trial lists and score files in the layouts of Kaldi, VoxCeleb, NIST and other toolkits."""
 
 import math
 import re
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skspk._base.messages import quote
+from skspk._runtime.files import replacing
 from skspk.io._table import FilePath, Table, read_table, to_number
-from skspk.io.trials import Trials, refuse_nan
+from skspk.io.trials import SIDE_B, Trials, refuse_nan
 
 # The columns that a file without a header can have.
 _TRIAL_LAYOUTS = {
     "kaldi": ["enroll test", "enroll test label"],
     "voxceleb": ["enroll test", "label enroll test"],
-    "nist": ["enroll test side", "enroll test side label"],
+    "nist": ["enroll test side", "enroll test side label", "enroll test", "enroll test label"],
 }
 _SCORE_LAYOUTS = {
-    "kaldi": ["enroll test score", "enroll test score label"],
+    "kaldi": [
+        "enroll test score",
+        "enroll test score label",
+        "enroll test label score",  # SpeechBrain
+        "enroll test score label number number number number",  # WeSpeaker, after AS-norm
+    ],
     "voxceleb": ["score enroll test", "label enroll test score"],
-    "nist": ["enroll test side score"],
+    "nist": ["enroll test side score", "enroll test score"],
 }
+_NIST_HEADINGS = {"enroll": "modelid", "test": "segmentid", "side": "side", "score": "LLR"}
 _SPELLINGS = {
     "enroll": [
         "enroll",
@@ -43,7 +52,6 @@ _LABELS = {
     **dict.fromkeys(["nontarget", "non-target", "imp", "impostor", "false", "0"], False),
 }
 _CHOICES = {"label": (_LABELS, "target or nontarget, or 1 or 0"), "side": (("a", "b"), "a or b")}
-_SIDE_B = re.compile(r"(?<=\S):b$")
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = re.compile(r"""(^|[,; ])('*"*[=+@-])""")
 _ESCAPED_FORMULA = re.compile(r"""(^|[,; ])'('*"*[=+@-])""")
@@ -58,12 +66,13 @@ def read_trials(path: FilePath, *, layout: str | None = None) -> Trials:
         A table whose header names its columns, or which has one of the layouts.
     layout : {"kaldi", "voxceleb", "nist"}, default=None
         ``enroll test [label]``, ``[label] enroll test`` or
-        ``modelid segmentid side [targettype]``. Needed only if the file fits two.
+        ``modelid segmentid [side] [targettype]``. Needed only if the file fits two.
 
     Returns
     -------
     trials : Trials
-        Arrays of shape (n_trials,). Side b of a NIST segment is ``"segment:b"``.
+        Arrays of shape (n_trials,). A list with sides has ``side``, and side b of a
+        segment is ``"segment:b"``.
 
     Examples
     --------
@@ -86,7 +95,8 @@ def read_scores(path: FilePath, *, layout: str | None = None) -> Trials:
         A table whose header names its columns, or which has one of the layouts.
     layout : {"kaldi", "voxceleb", "nist"}, default=None
         ``enroll test score``, ``score enroll test`` or
-        ``modelid segmentid side LLR``. Needed only if the file fits two.
+        ``modelid segmentid [side] LLR``. Needed only if the file fits two.
+        The files of SpeechBrain and WeSpeaker count as Kaldi's.
 
     Returns
     -------
@@ -110,7 +120,8 @@ def write_scores(
     """Write a score file that :func:`read_scores` reads back exactly.
 
     Identifiers with spaces or separators are quoted, and an apostrophe guards
-    any that a spreadsheet would run as a formula.
+    any that a spreadsheet would run as a formula. A write that fails leaves the
+    old file whole.
 
     Parameters
     ----------
@@ -123,7 +134,8 @@ def write_scores(
         A score for each trial.
     layout : {"kaldi", "voxceleb", "nist"}, default="kaldi"
         ``enroll test score``, ``score enroll test``, or the tab-separated
-        ``modelid segmentid side LLR`` under that header.
+        ``modelid segmentid [side] LLR`` under that header, with sides if the
+        trials have them.
 
     Examples
     --------
@@ -140,16 +152,24 @@ def write_scores(
     refuse_nan(trials, values)
     tests = trials.test.tolist()
     columns = {"enroll": _to_cells(trials.enroll.tolist()), "score": map(repr, values.tolist())}
-    if layout == "nist":
-        columns["side"] = ["b" if _SIDE_B.search(test) else "a" for test in tests]
-        tests = [_SIDE_B.sub("", test) for test in tests]
+    if layout == "nist" and (sides := _sides(trials)):
+        columns["side"] = sides
+        tests = [SIDE_B.sub("", test) for test in tests]
     columns["test"] = _to_cells(tests)
-    rows = zip(*(columns[name] for name in _SCORE_LAYOUTS[layout][0].split()), strict=True)
+    names = [name for name in _SCORE_LAYOUTS[layout][0].split() if name in columns]
+    header = [[_NIST_HEADINGS[name] for name in names]] if layout == "nist" else []
+    rows = chain(header, zip(*(columns[name] for name in names), strict=True))
     delimiter = "," if Path(path).suffix.lower() == ".csv" else "\t" if layout == "nist" else " "
-    with open(path, "w", encoding="utf-8", newline="") as file:
-        if layout == "nist":
-            file.write(delimiter.join(["modelid", "segmentid", "side", "LLR"]) + "\n")
-        file.writelines(delimiter.join(row) + "\n" for row in rows)
+    with replacing(path) as file:
+        file.writelines(f"{delimiter.join(row)}\n".encode() for row in rows)
+
+
+def _sides(trials: Trials) -> list[str]:
+    """The sides as the list had them, or as its identifiers imply. Empty if it has none."""
+    if trials.side is not None:
+        return trials.side.tolist()
+    sides = ["b" if SIDE_B.search(test) else "a" for test in trials.test.tolist()]
+    return sides if "b" in sides else []
 
 
 def _to_cells(identifiers: list[str]) -> Iterable[str]:
@@ -157,8 +177,8 @@ def _to_cells(identifiers: list[str]) -> Iterable[str]:
     for name in set(identifiers):
         if not name or name != name.strip() or re.search(r"[\0\t\r\n\ufeff]", name):
             raise ValueError(
-                f"The identifier {name!r} is empty, starts or ends with a space, or has a tab or "
-                "line break, so no table can hold it. Rename it."
+                f"The identifier {quote(name)} is empty, starts or ends with a space, or has a tab "
+                "or line break, so no table can hold it. Rename it."
             )
         cell = _FORMULA.sub(r"\1'\2", name).replace('"', '""')
         cells[name] = f'"{cell}"' if re.search(r'[\s,;|"]', cell) else cell
@@ -171,7 +191,9 @@ def _from_cells(cells: list[str]) -> list[str]:
 
 def _check_layout(layout: str) -> None:
     if layout not in _SCORE_LAYOUTS:
-        raise ValueError(f"The layout {layout!r} is unknown. Use one of {list(_SCORE_LAYOUTS)}.")
+        raise ValueError(
+            f"The layout {quote(layout)} is unknown. Use one of {list(_SCORE_LAYOUTS)}."
+        )
 
 
 def _read(
@@ -188,17 +210,15 @@ def _read(
         if unknown := {cell for cell in set(columns.get(name, ())) if cell.lower() not in choices}:
             row = next(row for row, cell in enumerate(columns[name]) if cell in unknown)
             raise ValueError(
-                f"{table.where(row)}: the {name} {columns[name][row]!r} is unknown. Use {remedy}."
+                f"{table.where(row)}: the {name} {quote(columns[name][row])} is unknown. "
+                f"Use {remedy}."
             )
-    tests = _from_cells(columns["test"])
-    for row, side in enumerate(columns.get("side", ())):
-        if side.lower() == "b":
-            tests[row] += ":b"
     return Trials(
         _from_cells(columns["enroll"]),
-        tests,
+        _from_cells(columns["test"]),
         [_LABELS[cell.lower()] for cell in columns["label"]] if "label" in columns else None,
         table.numbers(columns["score"], "score") if "score" in columns else None,
+        columns.get("side"),
     )
 
 
@@ -213,7 +233,7 @@ def _name_columns(table: Table, layouts: dict[str, list[str]]) -> dict[str, list
     best = [option for option, fit in fits.items() if fit == max(fits.values()) and fit > 0]
     if not best:
         raise ValueError(
-            f"{table.where(0)}: {[column[0] for column in table.columns]} is none of "
+            f"{table.where(0)}: {quote([column[0] for column in table.columns])} is none of "
             f"{options}. Rearrange the columns, or name them so in a header."
         )
     if len(best) > 1:
@@ -229,10 +249,12 @@ def _fit(names: list[str], columns: list[list[str]]) -> int:
 
     Speakers may be numbered or lettered, so "1" or "a" tells less than "target" or "0.5" does.
     """
+    if names[2:] == ["label", "score"] and all(map(str.isdigit, columns[-1][:1000])):
+        return 0  # scores such as 0,25, split at their decimal commas
     fit = 1
     for name, column in zip(names, columns, strict=True):
         cells = [cell.lower() for cell in column[:1000]]
-        if name == "score":
+        if name in ("score", "number"):
             valid = [c for c in cells if c == "nan" or not math.isnan(to_number(c))]
         elif name in _CHOICES:
             valid = [cell for cell in cells if cell in _CHOICES[name][0]]

@@ -1,9 +1,15 @@
 """Lists of trials, and how scores meet their key."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from skspk._base.messages import quote
+from skspk._base.names import normal_forms
+
+SIDE_B = re.compile(r"(?<=\S):b$")
 
 
 @dataclass(init=False, eq=False)
@@ -20,6 +26,9 @@ class Trials:
         Whether both sides are the same speaker.
     score : array-like of float of shape (n_trials,), default=None
         Higher means more alike.
+    side : array-like of {"a", "b"} of shape (n_trials,), default=None
+        The side of the call that is tested, in either case. The test of side b is stored as
+        ``"segment:b"``.
 
     Examples
     --------
@@ -33,6 +42,7 @@ class Trials:
     test: NDArray[np.str_]
     target: NDArray[np.bool_] | None
     score: NDArray[np.float64] | None
+    side: NDArray[np.str_] | None
 
     def __init__(
         self,
@@ -40,6 +50,7 @@ class Trials:
         test: ArrayLike,
         target: ArrayLike | None = None,
         score: ArrayLike | None = None,
+        side: ArrayLike | None = None,
     ) -> None:
         if target is not None and not np.isin(target, [0, 1]).all():
             raise ValueError("target has values other than True and False. Convert them.")
@@ -47,9 +58,15 @@ class Trials:
         self.test = np.asarray(test, dtype=str)
         self.target = None if target is None else np.asarray(target, dtype=bool)
         self.score = None if score is None else np.asarray(score, dtype=np.float64)
+        self.side = None if side is None else np.asarray(side, dtype=str)
         shapes = {name: array.shape for name, array in vars(self).items() if array is not None}
         if set(shapes.values()) != {(self.enroll.size,)}:
             raise ValueError(f"Trials need 1-D arrays of one length, not the shapes {shapes}.")
+        if self.side is not None:
+            if not np.isin(self.side, list("abAB")).all():
+                raise ValueError("side has values other than 'a' and 'b'. Convert them.")
+            unmarked = np.isin(self.side, list("bB")) & ~np.strings.endswith(self.test, ":b")
+            self.test = np.strings.add(self.test, np.where(unmarked, ":b", ""))
 
     def __len__(self) -> int:
         return len(self.enroll)
@@ -107,11 +124,12 @@ def refuse_nan(trials: Trials, scores: NDArray[np.float64]) -> None:
 
 def _index(trials: Trials, source: str) -> dict[tuple[str, str], int]:
     row_of: dict[tuple[str, str], int] = {}
-    for row, pair in enumerate(zip(trials.enroll.tolist(), trials.test.tolist(), strict=True)):
+    enroll, test = (normal_forms(names).tolist() for names in (trials.enroll, trials.test))
+    for row, pair in enumerate(zip(enroll, test, strict=True)):
         if row_of.setdefault(pair, row) != row:
             raise ValueError(f"{_describe(trials, row)} is repeated in the {source}. Keep one.")
     return row_of
 
 
 def _describe(trials: Trials, row: int) -> str:
-    return f"The trial of {trials.enroll.item(row)!r} against {trials.test.item(row)!r}"
+    return f"The trial of {quote(trials.enroll.item(row))} against {quote(trials.test.item(row))}"

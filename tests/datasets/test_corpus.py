@@ -6,26 +6,10 @@ import pytest
 import soundfile
 
 from skspk.datasets import load_corpus
-from skspk.io import Recording
+from skspk.io import Recording, read_audio
 
 MATRIX = b"\0BFM " + struct.pack("<bibi6f", 4, 2, 4, 3, *range(6))
 HTK = struct.pack(">iihh6f", 2, 100_000, 12, 9, *range(6))
-
-
-@pytest.fixture
-def make(tmp_path):
-    """Write stereo audio under the names given, and other files from a dictionary."""
-
-    def make(*audio, files=None):
-        for name, content in (dict.fromkeys(audio) | (files or {})).items():
-            (path := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            if content is None:
-                soundfile.write(path, np.zeros((80, 2)), 8000, format="WAV")
-            else:
-                path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path
-
-    return make
 
 
 def test_shared_corpus_as_manifest_and_as_folders(shared_data, tmp_path):
@@ -195,3 +179,104 @@ def test_kaldi_errors(make, monkeypatch, files, message):
     with pytest.raises((ValueError, FileNotFoundError), match=message):
         load_corpus(root)
     assert not (root / "ran").exists()
+
+
+def test_names_that_look_alike_are_one_speaker_and_files_are_still_found(make):
+    composed, split = "Jos\u00e9 Li", "Jose\u0301\u00a0Li"
+    files = {
+        "list.csv": f"path,speaker,session\nf/{composed}/1.wav,{composed},\u00e9\n"
+        f"f/{split}/2.wav,{split},e\u0301\n",
+        "k/utt2spk": f"u {composed}\n{split} {split}\n",
+        "k/wav.scp": f"u f/{composed}/1.wav\n{split} f/{split}/2.wav\n",
+        "k/spk2gender": f"{split} m\n",
+        "copied.csv": "path,speaker\ne\u0301.wav,a\n",
+    }
+    root = make(f"f/{composed}/1.wav", f"f/{split}/2.wav", "\u00e9.wav", files=files)
+    for source in ("f", "list.csv", "k"):
+        corpus = load_corpus(root / source)
+        assert corpus.target.tolist() == [composed] * 2
+        assert [len(read_audio(path)[0]) for path in corpus.data] == [80, 80]
+    assert corpus.sex.tolist() == ["m", "m"]
+    assert set(load_corpus(root / "list.csv").session) == {f"{composed}/\u00e9"}
+    assert load_corpus(root / "copied.csv").data.tolist() == [str(root / "\u00e9.wav")]
+
+
+def test_a_name_that_would_forge_a_line_is_refused_with_its_place(make):
+    root = make("f/a\nb/1.wav", "a.wav", files={"list.csv": 'path,speaker\na.wav,"a\nb"'})
+    for source, place in [("f", r"1\.wav"), ("list.csv", "line 2")]:
+        with pytest.raises(ValueError, match=f"{place}: The name .* line break"):
+            load_corpus(root / source)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "first", "last"),
+    [
+        # SpeechBrain's VoxCeleb recipe reads stop - start frames from the offset start.
+        ("duration,start,stop", "4.0,11025,33075", 11025, 33075),
+        ("duration,start,stop", "4.0,0,0", 0, 44100),
+        ("start,stop", "11025,33075", 11025, 33075),
+        ("duration,start,stop", "2,1,3", 11025, 33075),
+        ("start,stop", "1,3", 11025, 33075),
+        ("start_sample,end_sample", "7,90", 7, 90),
+        ("Start (ms),End (ms)", "1000,3000", 11025, 33075),
+        ("begin,duration", "1,2", 11025, 33075),
+        ("duration", "2", 0, 44100),
+    ],
+)
+def test_times_in_any_unit_give_the_same_samples(make, header, cells, first, last):
+    root = make(files={"list.csv": f"ID,wav,{header},spk_id\nu,a.wav,{cells},ann"})
+    ramp = np.arange(44100, dtype=np.float32) / 44100
+    soundfile.write(root / "a.wav", ramp, 11025, "FLOAT")
+    assert np.array_equal(read_audio(load_corpus(root / "list.csv").data[0])[0], ramp[first:last])
+
+
+def test_vectors_make_a_matrix_from_any_source(make):
+    import kaldi_native_io
+
+    vectors = np.random.default_rng(0).normal(size=(3, 5)).astype(np.float32)
+    root = make(files={"utt2spk": "u0 ann\nu1 ann\nu2 bob\n"})
+    with kaldi_native_io.FloatVectorWriter(f"ark,scp:{root}/x.ark,{root}/xvector.scp") as writer:
+        for row, vector in enumerate(vectors):
+            writer.write(f"u{row}", vector)
+    for row, speaker in enumerate(["ann", "ann", "bob"]):
+        (root / "npy" / speaker).mkdir(parents=True, exist_ok=True)
+        np.save(root / "npy" / speaker / str(row), vectors[None, None, row])
+    corpora = [load_corpus(root / name) for name in ("", "xvector.scp", "npy")]
+    (root / "xvector.scp").rename(root / "feats.scp")
+    for corpus in [*corpora, load_corpus(root)]:
+        assert np.array_equal(corpus.data, vectors)
+        assert corpus.target.tolist() == ["ann", "ann", "bob"]
+    np.save(root / "npy/bob/3", np.ones(4))
+    with pytest.raises(ValueError, match=r"'bob/3.npy' has the shape \(4,\)"):
+        load_corpus(root / "npy")
+    np.save(root / "npy/bob/3", np.array([{}]))
+    with pytest.raises(ValueError, match=r"3\.npy .* no NumPy array of numbers"):
+        load_corpus(root / "npy")
+
+
+LONG = "Z" * 5000
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"manifest.csv": f"path,speaker\n{LONG},a"},
+        {"manifest.csv": f"path,speaker\n{LONG}.ark:1,a"},
+        {"manifest.csv": f"path,speaker\na.wav,a\x01{LONG}"},
+        {"manifest.csv": f"path,speaker,id\na.wav,a,{LONG}\na.wav,a,{LONG}"},
+        *({"manifest.csv": f"path,speaker,{c}\na.wav,a,{LONG}"} for c in ("role", "side", "end")),
+        {"utt2spk": LONG},
+        {"utt2spk": f"{LONG} s\n{LONG} s"},
+        {"utt2spk": "u s", "wav.scp": f"{LONG} a.wav"},
+        {"utt2spk": "u s", "wav.scp": f"u {LONG}"},
+        {"utt2spk": "u s", "wav.scp": f"u {LONG} |"},
+        {"utt2spk": "u s", "wav.scp": f"u sox a.wav -t wav - {LONG} |"},
+        {"utt2spk": "u s", "wav.scp": "u a.wav", "segments": f"u {LONG}"},
+        {"utt2spk": "u s", "feats.scp": f"u {LONG} |"},
+        {"utt2spk": "u s", "feats.scp": f"u a.mat[{LONG}]", "a.mat": MATRIX},
+    ],
+)
+def test_errors_quote_little_of_their_input(make, files):
+    with pytest.raises((ValueError, FileNotFoundError)) as error:
+        load_corpus(make("a.wav", files=files))
+    assert 0 < str(error.value).count("Z") <= 200

@@ -62,6 +62,13 @@ def test_roles_and_a_single_download(publish, tmp_path):
     assert fetch_librispeech(data_home=tmp_path / "home").data.tolist() == corpus.data.tolist()
 
 
+def test_unpacking_needs_no_extraction_filter(publish, tmp_path, monkeypatch):
+    """Python has had filter= only since 3.11.4."""
+    for method in ("extract", "extractall"):
+        monkeypatch.delattr(tarfile.TarFile, method)
+    assert fetch_librispeech(evaluation=[], data_home=tmp_path).target.tolist() == ["-1", "-1"]
+
+
 def test_a_failed_download_can_be_repeated(publish, tmp_path):
     archive = publish("dev-clean", {"3/30": 1})
     content = archive.read_bytes()
@@ -77,7 +84,7 @@ def test_a_failed_download_can_be_repeated(publish, tmp_path):
 
 def test_an_archive_cannot_write_outside_its_folder(publish, tmp_path):
     publish("dev-clean", {"3/30": 1}, others=["../escaped"])
-    with pytest.raises(tarfile.FilterError):
+    with pytest.raises(ValueError, match="outside its folder"):
         fetch_librispeech(data_home=tmp_path)
     assert not list(tmp_path.rglob("escaped"))
     assert not (tmp_path / "librispeech/dev-clean").exists()

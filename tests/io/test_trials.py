@@ -1,4 +1,5 @@
 import csv
+import os
 
 import numpy as np
 import pytest
@@ -57,6 +58,7 @@ def test_spellings_of_one_trial_list(file, text):
         "1.5 007 a\n-.2 12 b\n",
         "007 a 1.5 target\n12 b -0.2 nontarget\n",
         "007;a;1,5\n12;b;−0,2\n",
+        "modelid\tsegmentid\tLLR\n007\ta\t1.5\n12\tb\t-0.2\n",
         '007,a,"1,5"\n12,b,"-0,2"\n',
         "MODELID\tSEGMENTID\tSIDE\tLLR\n007\ta\ta\t1,5\n12\tb\ta\t-0,2\n",
     ],
@@ -179,3 +181,55 @@ def test_trials_check_their_arrays():
         Trials(["a"], ["b", "c"])
     with pytest.raises(ValueError, match="True and False"):
         Trials(["a"], ["b"], target=["nontarget"])
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{0} {1} {2:d} {3:f}\n",  # SpeechBrain's speaker_verification_cosine.py
+        "{0} {1} {3:.5f} {4} 21.0312 19.5000 0.2113 0.1870\n",  # WeSpeaker's score_norm.py
+    ],
+)
+@pytest.mark.parametrize("layout", [None, "kaldi"])
+def test_other_toolkits_scores(file, line, layout):
+    rows = [("id1/a", "id1/b", 1, 1.0, "target"), ("id1/a", "id2/c", 0, -0.25, "nontarget")]
+    scores = read_scores(file("".join(line.format(*row) for row in rows)), layout=layout)
+    columns = scores.enroll, scores.test, scores.target, scores.score
+    assert list(zip(*columns, strict=True)) == [row[:4] for row in rows]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["modelid\tsegmentid", "m\ts"],
+        ["modelid\tsegmentid\tside", "m\ts\ta"],
+        ["modelid\tsegmentid\tside", "m\ts\tA", "m\ts\tB"],
+    ],
+)
+def test_nist_scores_repeat_the_lines_of_their_list(file, tmp_path, lines):
+    trials = read_trials(file("\n".join(lines)))
+    write_scores(tmp_path / "out", trials, np.ones(len(trials)), layout="nist")
+    expected = [f"{lines[0]}\tLLR", *(f"{line}\t1.0" for line in lines[1:])]
+    assert (tmp_path / "out").read_text().splitlines() == expected
+
+
+def test_a_full_disk_leaves_the_old_scores(file, monkeypatch):
+    def fail(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(OSError, match=r"No space.*list\.txt"):
+        write_scores(path := file("old"), Trials(["a"], ["b"]), [1])
+    assert path.read_text() == "old"
+
+
+def test_a_key_finds_scores_whose_names_are_composed_otherwise(file):
+    key = read_trials(file("Jose\u0301\u00a0Li 1.wav target\n"))
+    assert join_scores(key, Trials(["Jos\u00e9 Li"], ["1.wav"], score=[2]))[1].tolist() == [2]
+
+
+@pytest.mark.parametrize("text", ["{0} {0} {0} {0} {0}", "a b 1.5\na c {0}\na d 2.5"])
+def test_errors_quote_little_of_their_input(file, text):
+    with pytest.raises(ValueError, match="ZZZ") as error:
+        read_scores(file(text.format("Z" * 5000)))
+    assert str(error.value).count("Z") <= 200
