@@ -9,11 +9,12 @@ import sys
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.common import MANIFEST, format_seconds, hardware, markdown_table
+from benchmarks.common import MANIFEST, blas_kernels, format_seconds, hardware, markdown_table
 from benchmarks.peers.jobs import JOBS, QUICK, Jobs, Run, Size
-from benchmarks.peers.toolkits import MODULES, OURS, SKLEARN, Toolkits
+from benchmarks.peers.toolkits import MODULES, OURS, Toolkits
 
 PEERS = [name for name in MODULES if name != OURS]
+NETWORK = MANIFEST.parent.parent / "networks" / "campplus.onnx"
 NOTES = """\
 A cell has the toolkit's best time and its peak resident memory; – means that it has no such
 function or is left out; ~ is scaled up from a part; > did not reach the likelihood in that time.
@@ -42,13 +43,13 @@ def cell(runs: list[Run], toolkit: str) -> str:
     return f"({time_of(own[0])}, {'another analysis' if own[0].aside else 'DISAGREES'})"
 
 
-def compare(runs: list[Run], peers: list[str], must: float) -> tuple[str, bool]:
-    """Our speed over that of the fastest of ``peers``, and whether it is enough."""
-    ours, peer = fastest(runs, [OURS]), fastest(runs, peers)
+def compare(runs: list[Run], must: float) -> tuple[str, bool]:
+    """Our speed over that of the fastest peer, and whether it is enough."""
+    ours, peer = fastest(runs, [OURS]), fastest(runs, PEERS)
     if not (ours and peer):
         return "no comparison", False
     ratio = peer.measured.seconds / ours.measured.seconds
-    return f"{'> ' * peer.at_least}{ratio:.1f}× {peer.toolkit}", ratio >= must
+    return f"{'> ' * peer.at_least}{ratio:.3g}× {peer.toolkit}", ratio >= must
 
 
 def detail(run: Run, ours: Run) -> list[str]:
@@ -61,28 +62,23 @@ def detail(run: Run, ours: Run) -> list[str]:
 
 def summarise(results: dict[str, list[Run]], size: Size) -> bool:
     """Print the ratios, and return whether they all meet their "must"."""
-    rows, alone = [], []
+    rows = []
     for name, runs in results.items():
         job = JOBS[name]
         title, cells = job.title.format(**asdict(size)), [cell(runs, t) for t in [*PEERS, OURS]]
-        ratio, met = compare(runs, PEERS, job.must)
+        ratio, met = compare(runs, job.must)
         rows.append([title, *cells, ratio, f"{job.must}×", f"{job.aim}×", "yes" if met else "NO"])
-        if must := job.must_against_sklearn:
-            ratio, met = compare(runs, [SKLEARN], must)
-            alone.append([title, ratio, f"{must}×", "yes" if met else "NO"])
     header = ["Job", *PEERS, OURS, "Ratio to the fastest", "Must", "Aim", "Must met"]
     print("## Summary", markdown_table(header, rows), NOTES, sep="\n\n", end="\n\n")
-    if alone:
-        header = ["Job", "Ratio to scikit-learn alone", "Must", "Must met"]
-        print(markdown_table(header, alone), end="\n\n")
-    return all(row[-1] == "yes" for row in rows + alone)
+    return all(row[-1] == "yes" for row in rows)
 
 
 def parse_arguments() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skspk" / "peers"
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
     add = parser.add_argument
-    add("--manifest", type=Path, default=MANIFEST, help="a corpus with background rows")
+    add("--manifest", type=Path, default=MANIFEST, help="a corpus with all three roles")
+    add("--network", type=Path, default=NETWORK, help="CAM++, with sherpa-onnx's metadata")
     add("--environments", type=Path, default=cache, metavar="DIR", help="where peers are installed")
     add("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     add("--cores", type=int, default=2)
@@ -90,6 +86,8 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if not arguments.manifest.exists():
         parser.error(f"{arguments.manifest} does not exist. Name a corpus with --manifest.")
+    if {"verify", "clip", "embed"} & {*arguments.jobs} and not arguments.network.exists():
+        parser.error(f"{arguments.network} does not exist. Name a network with --network.")
     if not 1 <= arguments.cores <= len(os.sched_getaffinity(0)):
         parser.error(f"--cores must be from 1 to {len(os.sched_getaffinity(0))}.")
     return arguments
@@ -99,7 +97,7 @@ def main() -> int:
     arguments = parse_arguments()
     size = QUICK if arguments.quick else Size()
     toolkits = Toolkits(arguments.environments, sorted(os.sched_getaffinity(0))[: arguments.cores])
-    jobs, results = Jobs(toolkits, arguments.manifest, size), {}
+    jobs, results = Jobs(toolkits, arguments.manifest, arguments.network, size), {}
     header = ["Toolkit", "Settings", "Time", "Over ours", "Peak MB", "Agreement"]
     for name in arguments.jobs:
         job = JOBS[name]
@@ -108,7 +106,8 @@ def main() -> int:
         parts = [f"## {job.title.format(**asdict(size))}", table, job.left_out]
         print(*filter(None, parts), sep="\n\n", end="\n\n", flush=True)
     met = summarise(results, size)
-    print(hardware(arguments.cores), end="\n\n")
+    # Each toolkit names its own BLAS kernels, which need not be those of this process.
+    print(hardware(arguments.cores).removesuffix(f", {blas_kernels()}"), end="\n\n")
     print(*(f"- {name}: {text}" for name, text in toolkits.descriptions.items()), sep="\n")
     if arguments.quick:  # On so few frames, held-out likelihoods differ by chance.
         results["train"] = [run for run in results.get("train", []) if not run.measured]

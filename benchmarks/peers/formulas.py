@@ -43,3 +43,17 @@ def em_pass(model: Model, frames: NDArray) -> Model:
         counts, sums = counts + posteriors.sum(axis=0), sums + posteriors.T @ powers
     means, squares = np.hsplit(sums / counts[:, None], 2)
     return Model(counts / len(frames), means, squares - means**2)
+
+
+def speaker_directions(embeddings: NDArray, speakers: list[str]) -> NDArray:
+    """The mean direction of each speaker's embeddings, in the order of their names."""
+    is_own = np.unique(speakers)[:, None] == np.asarray(speakers)
+    return _unit(is_own @ _unit(embeddings))
+
+
+def cosine_scores(embeddings: NDArray, directions: NDArray) -> NDArray:
+    return _unit(embeddings) @ directions.T
+
+
+def _unit(vectors: NDArray) -> NDArray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)

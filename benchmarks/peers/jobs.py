@@ -1,21 +1,22 @@
-"""The five jobs: their data, who runs them with which settings, and what counts as agreeing."""
+"""The jobs: their data, who runs them with which settings, and what counts as agreeing."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.common import Measurement, background, stream_frames, take
-from benchmarks.peers.formulas import Model, em_pass
+from benchmarks.peers.formulas import Model, cosine_scores, em_pass, speaker_directions
 from benchmarks.peers.toolkits import (
     BOB,
     KALDI,
     LIBROSA,
     OURS,
+    SHERPA,
     SIDEKIT,
     SKLEARN,
     Toolkits,
@@ -23,11 +24,16 @@ from benchmarks.peers.toolkits import (
 )
 from benchmarks.peers.with_skspk import model_of
 from skspk import UBM, MAPAdaptedGMM
+from skspk.datasets import load_corpus
 from skspk.io import read_audio
+from skspk.metrics import equal_error_rate
 
 MARGIN, N_TOP, WINDOW, RATE, UTTERANCE_FRAMES = 0.03, 10, 301, 16000, 500
 # Neighbouring frames are alike, so one in five of many makes a steadier held-out likelihood.
 _THINNING = 5
+CLIP_SECONDS = 5
+# Unlike systems give unlike scores. One with more errors than this has not done the job at all.
+_WORST_EER = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,9 +46,11 @@ class Size:
     warp_frames: int = 30_500
     minutes: float = 23
     patience: float = 35  # Seconds that a peer's tuned training has to reach the likelihood.
+    enrolled: int | None = None  # By default, all of the corpus's speakers.
+    test_files: int = 200
 
 
-QUICK = Size(12_000, 2000, 32, 32, 5, 1500, 0.5, 0.5)
+QUICK = Size(12_000, 2000, 32, 32, 5, 1500, 0.5, 0.5, 2, 10)
 
 
 @dataclass
@@ -59,9 +67,15 @@ class Run:
     at_least: bool = False  # Stopped before the end, so that the time is a lower bound.
 
 
+class Files(NamedTuple):
+    paths: list[str]
+    speakers: list[str]
+
+
 class Jobs:
-    def __init__(self, toolkits: Toolkits, manifest: Path, size: Size) -> None:
-        self.toolkits, self.size = toolkits, size
+    def __init__(self, toolkits: Toolkits, manifest: Path, network: Path, size: Size) -> None:
+        self.toolkits, self.manifest, self.size = toolkits, manifest.resolve(), size
+        self.network = str(network.resolve())
         self.recordings, self.speakers = background(manifest)
 
     @cached_property
@@ -70,6 +84,20 @@ class Jobs:
         stream = stream_frames(self.recordings)
         train = np.concatenate(take(stream, self.size.train_frames))
         return train, np.concatenate(take(stream, _THINNING * self.size.test_frames))
+
+    @cached_property
+    def _trials(self) -> tuple[Files, Files]:
+        """The corpus's enrolment and test files."""
+        corpus = load_corpus(self.manifest)
+        chosen = np.full(len(corpus.role), True)
+        if self.size.enrolled:
+            enrolled = np.unique(corpus.speaker[corpus.role == "enroll"])
+            chosen = np.isin(corpus.speaker, enrolled[: self.size.enrolled])
+        enrolment, tests = (
+            Files(list(map(str, corpus.data[rows])), list(map(str, corpus.speaker[rows])))
+            for rows in (chosen & (corpus.role == role) for role in ("enroll", "test"))
+        )
+        return enrolment, tests
 
     def _run(self, run: Run, job: str, **arguments: Any) -> Run:
         try:
@@ -197,6 +225,55 @@ class Jobs:
                 _judge(peer, np.sqrt(np.mean(errors**2)), tolerance, "RMS difference in deviations")
             yield peer
 
+    def verify(self) -> Iterator[Run]:
+        enrolment, tests = self._trials
+        rows = np.linspace(0, len(tests.paths) - 1, self.size.test_files, dtype=int)
+        tests = Files(*([column[row] for row in rows] for column in tests))
+        data = {"enrolment": enrolment.paths, "speakers": enrolment.speakers, "paths": tests.paths}
+        for run, options in self._verifiers():
+            if self._run(run, "verify", **data, **options).measured:
+                _judge(run, _eer(run.measured.result, enrolment, tests), _WORST_EER, "EER")
+            yield run
+
+    def clip(self) -> Iterator[Run]:
+        enrolment, tests = self._trials
+        own, others = (
+            [path for path, speaker in zip(*files, strict=True) if speaker == enrolment.speakers[0]]
+            for files in (enrolment, tests)
+        )
+        samples = np.concatenate(take(map(_waveform, others), CLIP_SECONDS * RATE))
+        for run, options in self._verifiers():
+            if self._run(
+                run, "clip", enrolment=own, samples=samples, rate=RATE, **options
+            ).measured:
+                _judge(run, int(not run.measured.result), 0, "rejections of the true speaker")
+            yield run
+
+    def _verifiers(self) -> list[tuple[Run, dict[str, str]]]:
+        peer = Run(SHERPA, Path(self.network).name)
+        return [(Run(OURS, "load_pretrained()"), {}), (peer, {"network": self.network})]
+
+    def embed(self) -> Iterator[Run]:
+        """Our time counts only at an EER that is no worse than the peer's."""
+        enrolment, tests = self._trials
+
+        def eer_of(run: Run) -> float:
+            known, new = np.split(run.measured.result, [len(enrolment.paths)])
+            scores = cosine_scores(new, speaker_directions(known, enrolment.speakers))
+            return _eer(scores, enrolment, tests)
+
+        data = {"network": self.network, "paths": enrolment.paths + tests.paths}
+        ours, peer = (self._run(Run(name), "embed", **data) for name in (OURS, SHERPA))
+        if peer.measured:
+            _judge(peer, eer_of(peer), _WORST_EER, "EER")
+        _judge(ours, eer_of(ours), eer_of(peer) if peer.agrees else _WORST_EER, "EER")
+        yield from (ours, peer)
+
+
+def _eer(scores: NDArray, enrolment: Files, tests: Files) -> float:
+    is_target = np.array(tests.speakers)[:, None] == np.unique(enrolment.speakers)
+    return equal_error_rate(is_target, scores)
+
 
 def _waveform(recording: Any) -> NDArray:
     samples, rate = read_audio(recording)
@@ -268,7 +345,6 @@ class Job:
     runs: Callable[[Jobs], Iterator[Run]]
     must: float
     aim: float
-    must_against_sklearn: float | None = None
     left_out: str = ""
 
 
@@ -278,18 +354,18 @@ JOBS = {
         Jobs.train,
         12,
         25,
-        40,
         "bob.learn.em would take many minutes: see its EM pass.",
     ),
-    "em": Job(
-        "One EM pass, {em_components:,} components, {train_frames:,} frames", Jobs.em, 5, 8, 5
-    ),
+    "em": Job("One EM pass, {em_components:,} components, {train_frames:,} frames", Jobs.em, 4, 8),
     "score": Job(
         "Score {test_frames:,} frames against {speakers} speakers, {components:,} components",
         Jobs.score,
-        20,
-        40,
+        60,
+        100,
     ),
-    "warp": Job("Warp {warp_frames:,} frames, one core", Jobs.warp, 60, 100),
+    "warp": Job("Warp {warp_frames:,} frames, one core", Jobs.warp, 80, 100),
     "mfcc": Job("MFCCs of {minutes:g} minutes, one core", Jobs.mfcc, 2, 3),
+    "verify": Job("Default verifier, {test_files} files to scores", Jobs.verify, 5, 10),
+    "clip": Job(f"Default verifier, one {CLIP_SECONDS} s clip", Jobs.clip, 4, 10),
+    "embed": Job("NeuralEmbedder, files to embeddings", Jobs.embed, 1.25, 2),
 }

@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.common import ROOT, Measurement, thread_variables
 
 OURS, SKLEARN, KALDI = "skspk", "scikit-learn", "Kaldi"
-SIDEKIT, BOB, LIBROSA = "SIDEKIT", "bob.learn.em", "librosa"
+SIDEKIT, BOB, LIBROSA, SHERPA = "SIDEKIT", "bob.learn.em", "librosa", "sherpa-onnx"
 MODULES = {
     OURS: "skspk",
     SKLEARN: "sklearn",
@@ -19,12 +19,16 @@ MODULES = {
     SIDEKIT: "sidekit",
     BOB: "bob",
     LIBROSA: "librosa",
+    SHERPA: "sherpa",
 }
 # The arguments of each `pip install`, for the peers that cannot share our environment.
 _PIP = {
     SIDEKIT: ["--no-deps SIDEKIT==1.4.3.2", "numpy scipy<2 pandas h5py threadpoolctl"],
     BOB: ["bob.learn.em==3.3.1 scikit-learn<1.6 threadpoolctl"],
+    SHERPA: ["sherpa-onnx==2.0.4 numpy soundfile threadpoolctl"],
 }
+# These can hold OpenBLAS to older kernels than the CPU has, which slows the peers and not us.
+_BLAS_OVERRIDES = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"
 _CONDA = ["kaldi=5.5.1172=cpu*"]
 
 
@@ -52,7 +56,8 @@ class Toolkits:
         """Call ``job(**arguments)`` of the toolkit's module in a new process."""
         python, cores = self._python(name), self.cores[:1] if one_core else self.cores
         print(f"{job}: {name}", file=sys.stderr)
-        variables = os.environ | thread_variables(1 if name == KALDI else len(cores))
+        variables = {key: value for key, value in os.environ.items() if key not in _BLAS_OVERRIDES}
+        variables |= thread_variables(1 if name == KALDI else len(cores))
         variables |= {"PYTHONPATH": str(ROOT), "KALDI_PREFIX": str(self._prefix(KALDI))}
         with tempfile.TemporaryDirectory() as folder:
             request = Path(folder, "request")

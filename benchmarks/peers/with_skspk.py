@@ -43,3 +43,18 @@ def warp(utterances: list[NDArray]) -> Work:
 def mfcc(waveforms: list[NDArray], rate: int) -> Work:
     recordings = [(samples, rate) for samples in waveforms]
     return lambda: CepstralFeatures(delta_order=0, vad=False).fit_transform(recordings)
+
+
+def embed(network: str, paths: list[str]) -> Work:
+    embedder = skspk.NeuralEmbedder(network).fit()
+    return lambda: embedder.transform(paths)
+
+
+def verify(enrolment: list[str], speakers: list[str], paths: list[str]) -> Work:
+    verifier = skspk.enroll(skspk.load_pretrained(), enrolment, speakers)
+    return lambda: score_matrix(verifier, paths)[:, verifier.classes_.argsort()]
+
+
+def clip(enrolment: list[str], samples: NDArray, rate: int) -> Work:
+    verifier = skspk.enroll(skspk.load_pretrained(), enrolment, ["ann"] * len(enrolment))
+    return lambda: verifier.verify([(samples, rate)], "ann")[0]
