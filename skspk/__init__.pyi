@@ -11,11 +11,14 @@ from .features import (
 from .models import (
     NAP,
     UBM,
+    WCCN,
     CosineScorer,
     GMMMeanSupervector,
     GMMWeightSupervector,
+    IVectorExtractor,
     MAPAdaptedGMM,
     MMIEWeightGMM,
+    SpeakerLDA,
     SpeakerSVM,
     SubspaceCompensator,
 )
@@ -39,6 +42,7 @@ __version__: str
 __all__ = [
     "NAP",
     "UBM",
+    "WCCN",
     "AudioFrontEnd",
     "Augmenter",
     "CMSTransformer",
@@ -47,6 +51,7 @@ __all__ = [
     "FeatureWarper",
     "GMMMeanSupervector",
     "GMMWeightSupervector",
+    "IVectorExtractor",
     "MAPAdaptedGMM",
     "MMIEWeightGMM",
     "NeuralEmbedder",
@@ -54,6 +59,7 @@ __all__ = [
     "ScoreCalibrator",
     "ScoreFusion",
     "ScoreNormalizer",
+    "SpeakerLDA",
     "SpeakerSVM",
     "SubspaceCompensator",
     "Verifier",

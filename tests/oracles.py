@@ -84,3 +84,13 @@ GEOMETRIES = {
     "offset and scales": {"offset": 1e4, "scale": np.logspace(-3, 3, 7)},
     "far apart": {"spread": 1e3},
 }
+
+
+def draw_vectors(n_speakers, n_each, n_features=20):
+    """Vectors and their speakers. A few directions of session noise swamp the voices."""
+    rng = np.random.default_rng(0)
+    speakers = np.repeat(np.arange(n_speakers), n_each)
+    sessions = 1.5 * rng.normal(size=(4, n_features))
+    voices = 3 + rng.normal(size=(n_speakers, n_features))
+    noise = 0.6 * rng.normal(size=(len(speakers), n_features))
+    return voices[speakers] + noise + rng.normal(size=(len(speakers), 4)) @ sessions, speakers

@@ -99,8 +99,23 @@ class Batch:
             self._call(operator.call, shared, self.parts[i], step, int(offsets[i]), reach)
             for i in np.flatnonzero(offsets < n_frames)
         ]
-        while len(sums) > 16:
-            sums = [self._call(add_up, sums[i : i + 16]) for i in range(0, len(sums), 16)]
+        return self._add_up(sums, 16)
+
+    def derive(self, function: Callable[[Any], Any]) -> Self:
+        """Replace each part by ``function(part)``, which stays where the part is."""
+        return replace(self, parts=self._keep(self._apply(function)))
+
+    def total(self, function: Callable[[Any], Any]) -> Any:
+        """Add up ``function(part)`` in pairs, for results too large to hold many of."""
+        return self._add_up(self._apply(function), 2)
+
+    def _apply(self, function: Callable[[Any], Any]) -> list[Any]:
+        shared = self._share(function)
+        return [self._call(operator.call, shared, part) for part in self.parts]
+
+    def _add_up(self, sums: list[Any], at_once: int) -> Any:
+        while len(sums) > at_once:
+            sums = [self._call(add_up, sums[i : i + at_once]) for i in range(0, len(sums), at_once)]
         return add_up(self._compute(sums))
 
     def digest(self) -> str:

@@ -16,6 +16,11 @@ def read_object(file: BufferedReader) -> NDArray:
     if file.read(2) != b"\0B":
         file.seek(start)
         return _read_text(file)
+    return read_binary(file)
+
+
+def read_binary(file: BufferedReader) -> NDArray:
+    """Read what follows the mark of a binary file, which a model has once for all its arrays."""
     if file.peek(1)[:1] == b"\4":
         return _read_array(file, _SIZED_INT, _read_size(file))["value"].copy()
     token = read_token(file)

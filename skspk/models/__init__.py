@@ -1,8 +1,10 @@
 """The UBM, the classifiers and the supervectors: thin estimators over `skspk.gmm`."""
 
 from skspk.models.compensation import SubspaceCompensator
+from skspk.models.ivectors import IVectorExtractor
 from skspk.models.map import MAPAdaptedGMM
 from skspk.models.nap import NAP
+from skspk.models.projections import WCCN, SpeakerLDA
 from skspk.models.supervectors import GMMMeanSupervector, GMMWeightSupervector
 from skspk.models.ubm import UBM
 from skspk.models.vectors import CosineScorer, SpeakerSVM
@@ -11,11 +13,14 @@ from skspk.models.weights import MMIEWeightGMM
 __all__ = [
     "NAP",
     "UBM",
+    "WCCN",
     "CosineScorer",
     "GMMMeanSupervector",
     "GMMWeightSupervector",
+    "IVectorExtractor",
     "MAPAdaptedGMM",
     "MMIEWeightGMM",
+    "SpeakerLDA",
     "SpeakerSVM",
     "SubspaceCompensator",
 ]

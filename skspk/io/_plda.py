@@ -1,0 +1,50 @@
+"""Kaldi's ``<Plda>`` models, binary or text."""
+
+from io import BufferedReader
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skspk._base.messages import name_file
+from skspk.io._ark import read_binary, read_object, read_token
+from skspk.io._table import FilePath
+
+
+def read_plda(path: FilePath) -> tuple[NDArray, NDArray, NDArray]:
+    """The mean, the transform, and the between-speaker variances after it, in float64."""
+    with open(path, "rb") as file:
+        try:
+            return _read_model(file)
+        except ValueError as error:
+            raise ValueError(
+                f"{name_file(path)} cannot be read as a Kaldi PLDA model: {error}. Name the file "
+                "that ivector-compute-plda wrote."
+            ) from None
+
+
+def _read_model(file: BufferedReader) -> tuple[NDArray, NDArray, NDArray]:
+    opening = read_token(file)
+    if opening not in (b"<Plda>", b"\0B<Plda>"):
+        raise ValueError("it does not start with <Plda>")
+    read = _read_next_text if opening == b"<Plda>" else read_binary
+    mean, transform, variances = (read(file).astype(np.float64) for _ in range(3))
+    if read_token(file) != b"</Plda>":
+        raise ValueError("it does not end with </Plda>")
+    check_plda(mean, transform, variances)
+    return mean, transform, variances
+
+
+def _read_next_text(file: BufferedReader) -> NDArray:
+    while file.peek(1)[:1].isspace():
+        file.read(1)
+    return read_object(file)
+
+
+def check_plda(mean: NDArray, transform: NDArray, variances: NDArray) -> None:
+    """Refuse arrays that are no model."""
+    if not mean.size or (mean.shape, transform.shape) != (variances.shape, (mean.size,) * 2):
+        raise ValueError("a PLDA model is a mean, a square matrix and variances of one size")
+    if not all(np.isfinite(part).all() for part in (mean, transform, variances)):
+        raise ValueError("a PLDA model holds only finite numbers")
+    if variances.ndim != 1 or variances.min() < 0:
+        raise ValueError("a PLDA model has a vector of variances, none of them negative")
