@@ -136,12 +136,12 @@ def test_errors_take_one_line_and_lose_nothing(run, model, manifest, corpus, tmp
 def test_enrolments_at_once_all_arrive_and_a_killed_one_harms_nothing(model, corpus):
     def enroll(name, prelude):
         arguments = ["enroll", str(model), name, corpus.data[0]]
-        imports = "import os, sys, time, skspk.cli, skspk.persistence"
+        imports = "import os, sys, time, numpy.lib.format as npy, skspk.cli"
         code = f"{imports}; {prelude}; sys.exit(skspk.cli.main({arguments}))"
         return subprocess.Popen([sys.executable, "-c", code])
 
     before = skspk.load(model).classes_.tolist()
-    dies_writing = "skspk.persistence.npy.write_array = lambda *a, **k: os._exit(9)"
+    dies_writing = "npy.write_array = lambda *a, **k: os._exit(9)"
     writes_slowly = "os.fsync = lambda _: time.sleep(1)"
     running = [enroll("x", dies_writing), enroll("y", writes_slowly), enroll("z", writes_slowly)]
     assert [process.wait() for process in running] == [9, 0, 0]

@@ -1,32 +1,40 @@
-"""The ``skspk`` command: a thin layer over the public API."""
+"""The ``skspk`` command: a thin layer over the public API.
+
+Nothing heavy is imported until the arguments are parsed, and then only for the command in hand.
+"""
 
 import json
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 
 from skspk import show_progress
 from skspk.cli.arguments import build_parser
+from skspk.cli.terminal import complain, describe, interruptible, write_lines
 
 __all__ = ["main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Return 0, or 1 for a rejected or unknown voice, or 2 for an error."""
-    args = build_parser().parse_args(argv)
     try:
-        with show_progress(sys.stderr.isatty()), warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: _complain("warning", message)
-            report = args.run(args)
+        with interruptible():
+            return _run(argv)
     except KeyboardInterrupt:
         return 130
     except Exception as error:  # Status 1 means "rejected", so nothing may escape as a traceback.
-        is_expected = isinstance(error, ValueError | OSError | ImportError | TypeError)
-        _complain("error", error if is_expected else repr(error))
+        complain("error", describe(error))
         return 2
-    print(json.dumps(report.facts) if args.json else "\n".join(report.lines))
-    return report.status
 
 
-def _complain(kind: str, message: object) -> None:
-    print(f"skspk: {kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+def _run(argv: Sequence[str] | None) -> int:
+    args = build_parser().parse_args(argv)
+    command = getattr(import_module(f"skspk.cli.{args.module}"), args.command)
+    with show_progress(bool(sys.stderr and sys.stderr.isatty())), warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: complain("warning", message)
+        report = command(args)
+    for error in report.errors:
+        complain("error", error)
+    write_lines([json.dumps(report.facts)] if args.json else report.lines, sys.stdout)
+    return 2 if report.errors else report.status

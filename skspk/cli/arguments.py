@@ -1,27 +1,37 @@
 """The commands' names, arguments and help."""
 
+import sys
 from argparse import ArgumentParser
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 from skspk import __version__
-from skspk.cli import commands
-from skspk.cli.systems import SYSTEMS
+from skspk._base.messages import shorten
+from skspk.cli.terminal import complain, write_lines
 
+_SYSTEMS = ["best", "gmm", "weights", "svm", "cosine"]
 _LAYOUTS = ["kaldi", "voxceleb", "nist"]
+_FILES = "audio files, or - for standard input; HTK or .npy files, for features or vectors"
 _ARGUMENTS: dict[str, dict[str, Any]] = {
-    "corpus": {"help": "a manifest, a folder of speaker/[session/]file, or a Kaldi directory"},
+    "corpus": {"help": "a folder of speaker/[session/]file, a manifest, or Kaldi's lists"},
     "model": {"help": "the file of a saved system"},
     "speaker": {"help": "the speaker's name"},
     "speakers": {"nargs": "+", "help": "the speakers' names"},
-    "audio": {"nargs": "+", "help": "audio files; HTK files, for a system of features"},
+    "audio": {"nargs": "+", "help": _FILES},
     "trials": {"help": "a trial list, of enrolled speakers or of pairs of files"},
     "scores": {"help": "a score file"},
     "key": {"nargs": "?", "help": "a trial list with labels, unless the score file has them"},
     "--system": {
-        "choices": SYSTEMS,
-        "help": "best (the default for audio), or the papers' gmm, weights or svm",
+        "choices": _SYSTEMS,
+        "help": "best (the default for audio); the papers' gmm, weights or svm; or cosine",
     },
+    "--pattern": {"help": "where a folder's paths hold the names, as in '*_{speaker}_*.wav'"},
+    "--background": {
+        "metavar": "CORPUS",
+        "help": "more speech, of other people; the word librispeech downloads five hours",
+    },
+    "--background-pattern": {"metavar": "PATTERN", "help": "the --pattern of that corpus"},
+    "--network": {"metavar": "PATH_OR_NAME", "help": "an ONNX network for the best system to fuse"},
+    "--sample-rate": {"type": int, "metavar": "HZ", "help": "the rate that audio is analysed at"},
     "--components": {"type": int, "metavar": "N", "help": "the size of the UBMs"},
     "--false-accept-rate": {
         "type": float,
@@ -36,7 +46,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--data": {
         "metavar": "PATH",
         "help": "the folder that the list's paths start from (default: the list's own), "
-        "or a manifest or Kaldi directory that has its identifiers",
+        "or a manifest, Kaldi directory or .scp file that has its identifiers",
     },
     "--layout": {"choices": _LAYOUTS, "help": "of the files, where it is ambiguous"},
     "--det": {"metavar": "IMAGE", "help": "also draw a DET plot to this file"},
@@ -46,26 +56,68 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print the result as JSON"},
 }
 _COSTS = "--p-target --c-miss --c-fa"
-_COMMANDS: dict[Callable[..., Any], str] = {
-    commands.demo: f"--system --components --det {_COSTS}",
-    commands.evaluate: f"corpus --system --components --channel --det {_COSTS}",
-    commands.train: f"corpus model --system --components --channel --false-accept-rate {_COSTS}",
-    commands.enroll: "model speaker audio --channel --replace",
-    commands.remove: "model speakers",
-    commands.verify: "model speaker audio --channel --false-accept-rate",
-    commands.identify: "model audio --channel --false-accept-rate",
-    commands.score: "model trials scores --data --layout",
-    commands.metrics: f"scores key --layout --det {_COSTS}",
+_SYSTEM = (
+    "--pattern --background --background-pattern --system --network --components --sample-rate "
+    "--channel"
+)
+# Each command's module, arguments and help.
+_COMMANDS = {
+    "demo": (
+        "training",
+        f"--system --components --det {_COSTS}",
+        "Train and test on synthetic voices, with nothing to download.",
+    ),
+    "evaluate": (
+        "training",
+        f"corpus {_SYSTEM} --det {_COSTS}",
+        "Train, enrol and score a corpus, and print its error rates.",
+    ),
+    "train": (
+        "training",
+        f"corpus model {_SYSTEM} --false-accept-rate {_COSTS}",
+        "Train and calibrate a verifier on all but a corpus's test rows, and save it.",
+    ),
+    "enroll": (
+        "speakers",
+        "model speaker audio --channel --replace",
+        "Add a speaker to a saved system.",
+    ),
+    "remove": ("speakers", "model speakers", "Remove speakers from a saved system."),
+    "verify": (
+        "decisions",
+        "model speaker audio --channel --false-accept-rate",
+        "Accept or reject the claim that each file is a speaker's.",
+    ),
+    "identify": (
+        "decisions",
+        "model audio --channel --false-accept-rate",
+        'Name the speaker of each file, or answer "unknown".',
+    ),
+    "score": (
+        "scores",
+        "model trials scores --data --layout",
+        "Score a trial list, and write a score file.",
+    ),
+    "metrics": (
+        "error_rates",
+        f"scores key --layout --det {_COSTS}",
+        "Join a score file to its key, and print error rates and costs.",
+    ),
 }
 
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"skspk: error: {message}. See {self.prog} --help.\n")
+        complain("error", f"{shorten(message, 200)}. See {self.prog} --help.")
+        sys.exit(2)
+
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        write_lines([], sys.stdout)  # argparse does not notice if its help cannot be printed
+        super().exit(status, message)
 
 
 def build_parser() -> ArgumentParser:
-    """Make the parser. Each command's help is its function's docstring."""
+    """Make the parser. Its result names the ``command``, and the ``module`` that holds it."""
     parser = _Parser(
         prog="skspk",
         description="Speaker recognition on a CPU.",
@@ -73,9 +125,9 @@ def build_parser() -> ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(required=True, metavar="command")
-    for run, names in _COMMANDS.items():
-        command = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
-        command.set_defaults(run=run)
-        for name in [*names.split(), "--json"]:
-            command.add_argument(name, **_ARGUMENTS[name])
+    for name, (module, arguments, summary) in _COMMANDS.items():
+        command = subparsers.add_parser(name, help=summary, description=summary)
+        command.set_defaults(module=module, command=name)
+        for argument in [*arguments.split(), "--json"]:
+            command.add_argument(argument, **_ARGUMENTS[argument])
     return parser

@@ -1,29 +1,51 @@
 """The systems that ``--system`` chooses among."""
 
+from argparse import Namespace
 from typing import Any
 
-import numpy as np
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import Bunch
 
 import skspk
 
-SYSTEMS = ["best", "gmm", "weights", "svm"]
+# What each kind of corpus can train. The first is its default.
+_SYSTEMS = {
+    "audio": ["best", "gmm", "weights", "svm"],
+    "features": ["gmm", "weights", "svm"],
+    "vectors": ["cosine", "svm"],
+}
 
 
-def build_system(name: str | None, n_components: int | None, corpus: Bunch) -> Any:
-    """An unfitted, uncalibrated system for the corpus's audio or features."""
-    is_audio = not isinstance(corpus.data[0], np.ndarray)
-    if name == "best" and not is_audio:
-        raise ValueError("The best system needs audio, and this corpus holds features.")
-    size: dict[str, Any] = {} if n_components is None else {"n_components": n_components}
-    if is_audio and name in (None, "best"):
-        return skspk.make_verifier(**size).estimator
-    front_end = [skspk.CepstralFeatures()] if is_audio else []
-    ubm, standardize = skspk.UBM(**size), skspk.CMSTransformer(with_std=True)
+def build_system(args: Namespace, kind: str, **decisions: Any) -> Any:
+    """An unfitted system. It is a Verifier if it is the best, or there are `decisions` to make."""
+    name = args.system or _SYSTEMS[kind][0]
+    if name not in _SYSTEMS[kind]:
+        raise ValueError(f"This corpus holds {kind}. Choose a --system from {_SYSTEMS[kind]}.")
+    for option, applies in [
+        ("network", name == "best"),
+        ("sample_rate", kind == "audio"),
+        ("components", kind != "vectors"),
+    ]:
+        if getattr(args, option) is not None and not applies:
+            raise ValueError(
+                f"--{option.replace('_', '-')} does not apply to the {name} system on {kind}."
+            )
+    size: dict[str, Any] = {} if args.components is None else {"n_components": args.components}
+    if name == "best":
+        given = {"network": args.network, "sample_rate": args.sample_rate}
+        options = {option: value for option, value in given.items() if value is not None}
+        return skspk.make_verifier(**size, **options, **decisions)
+    if kind == "vectors":
+        system = skspk.CosineScorer() if name == "cosine" else skspk.SpeakerSVM()
+    else:
+        front_end = [skspk.CepstralFeatures(sample_rate=args.sample_rate)] * (kind == "audio")
+        system = make_pipeline(*front_end, *_steps(name, skspk.UBM(**size)))
+    return skspk.Verifier(system, **decisions) if decisions else system
+
+
+def _steps(name: str, ubm: Any) -> list[Any]:
+    standardize = skspk.CMSTransformer(with_std=True)
     if name == "weights":
-        return make_pipeline(*front_end, standardize, skspk.MMIEWeightGMM(ubm))
+        return [standardize, skspk.MMIEWeightGMM(ubm)]
     if name == "svm":
-        vectors = skspk.GMMWeightSupervector(ubm)
-        return make_pipeline(*front_end, standardize, vectors, skspk.SpeakerSVM())
-    return make_pipeline(*front_end, skspk.FeatureWarper(), skspk.MAPAdaptedGMM(ubm))
+        return [standardize, skspk.GMMWeightSupervector(ubm), skspk.SpeakerSVM()]
+    return [skspk.FeatureWarper(), skspk.MAPAdaptedGMM(ubm)]

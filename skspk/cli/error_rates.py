@@ -1,0 +1,82 @@
+"""Reporting error rates, and the ``metrics`` command."""
+
+from argparse import Namespace
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+import skspk
+from skspk import io
+from skspk._base.messages import name_file
+from skspk._runtime.files import replacing
+from skspk.cli.reports import Report, check_output
+from skspk.detection.error_rates import actual_dcf, cllr, equal_error_rate, min_cllr, min_dcf
+
+_FEWEST_SPEAKERS_FOR_INTERVALS = 3
+
+
+def metrics(args: Namespace) -> Report:
+    check_options(args)
+    scores = io.read_scores(args.scores, layout=args.layout)
+    key = io.read_trials(args.key, layout=args.layout) if args.key else scores
+    if key.target is None:
+        raise ValueError(f"{args.key or args.scores} has no labels. Give a key that has them.")
+    trials = io.join_scores(key, scores)
+    facts, lines, *_ = report_error_rates(args, *trials)
+    facts["actual_dcf"] = actual_dcf(*trials, **costs_of(args))
+    facts["cllr"], facts["min_cllr"] = cllr(*trials), min_cllr(*trials)
+    as_ratios = "actDCF {actual_dcf:.3f}, Cllr {cllr:.3f}, minCllr {min_cllr:.3f}".format(**facts)
+    return Report(facts, [*lines, f"As log-likelihood ratios: {as_ratios}"])
+
+
+def costs_of(args: Namespace) -> dict[str, Any]:
+    """The prior and the costs, as keyword arguments."""
+    return {"p_target": args.p_target, "c_miss": args.c_miss, "c_fa": args.c_fa}
+
+
+def check_options(args: Namespace) -> None:
+    """Refuse bad costs, and a plot that cannot be drawn, before the work and not after it."""
+    min_dcf([0, 1], [0, 1], **costs_of(args))
+    if getattr(args, "det", None):
+        if find_spec("matplotlib") is None:
+            raise ImportError("--det needs matplotlib. Install it with: pip install matplotlib")
+        if Path(args.det).suffix.lower() not in (".png", ".svg", ".pdf", ".jpg", ".eps"):
+            raise ValueError(
+                f"Cannot draw {name_file(args.det)}: use .png, .svg, .pdf, .jpg or .eps."
+            )
+        check_output(args.det)
+
+
+def report_error_rates(
+    args: Namespace, y_true: NDArray, y_score: NDArray, **speakers: Any
+) -> Report:
+    """Count the trials and give EER and minDCF; with intervals, if the speakers are known."""
+    n_trials, n_targets = y_true.size, int(y_true.sum())
+    facts: dict[str, Any] = {"trials": n_trials, "targets": n_targets}
+    facts["impostors"] = n_trials - n_targets
+    lines = [f"Trials  {n_trials:,} ({n_targets:,} target, {n_trials - n_targets:,} impostor)"]
+    n_speakers = len(set(speakers["enrolled"][y_true])) if speakers else 0
+    measures: list[tuple[str, str, Any, str]] = [
+        ("eer", "EER", equal_error_rate, ".2%"),
+        ("min_dcf", "minDCF", partial(min_dcf, **costs_of(args)), ".3f"),
+    ]
+    for key, label, metric, style in measures:
+        facts[key] = metric(y_true, y_score)
+        lines.append(f"{label:8}{facts[key]:{style}}")
+        if n_speakers >= _FEWEST_SPEAKERS_FOR_INTERVALS:
+            _, low, high = skspk.metrics.confidence_interval(metric, y_true, y_score, **speakers)
+            facts[f"{key}_interval"] = [low, high]
+            lines[-1] += f" (95% interval {low:{style}} to {high:{style}})"
+    if args.det:
+        from matplotlib.figure import Figure
+
+        figure = Figure(figsize=(5, 5), layout="constrained")
+        skspk.metrics.DetDisplay.from_predictions(
+            y_true, y_score, ax=figure.add_subplot(), **costs_of(args)
+        )
+        with replacing(args.det) as file:
+            figure.savefig(file, format=Path(args.det).suffix[1:].lower(), dpi=130)
+    return Report(facts | costs_of(args), lines)

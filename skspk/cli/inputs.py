@@ -1,0 +1,37 @@
+"""Turn the names and files on a command line into what a system takes."""
+
+import sys
+from typing import Any
+
+from skspk._base.messages import quote
+from skspk._base.names import normal_form
+from skspk.io import Recording
+from skspk.io._arrays import read_array
+from skspk.io._encoded import to_encoded
+from skspk.scoring._systems import audio_front_end
+from skspk.scoring.matrix import enrolled_speakers
+
+
+def label_of(system: Any, name: str) -> Any:
+    """A system trained from Python may have numbers for labels."""
+    speakers = enrolled_speakers(system).tolist()
+    if not speakers or isinstance(speakers[0], str):
+        return name if name in speakers else normal_form(name)
+    if not name.removeprefix("-").isdecimal():
+        raise ValueError(f"This system's speakers are numbered, and {quote(name)} is no number.")
+    return int(name)
+
+
+def read_inputs(paths: list[str], channel: int | str | None, system: Any) -> list[Any]:
+    """Recordings, which are decoded later; or arrays, for a system that takes no audio."""
+    if audio_front_end(system) is None:
+        return [read_array(path) for path in paths]
+    if paths.count("-") > 1:
+        raise ValueError("Standard input can be read only once. Give - at most once.")
+    return [Recording(_standard_input() if path == "-" else path, channel) for path in paths]
+
+
+def _standard_input() -> bytes:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise ValueError("- stands for standard input. Pipe an audio file into the command.")
+    return to_encoded(sys.stdin.buffer.read(), "standard input")

@@ -1,0 +1,41 @@
+"""The commands that change who is enrolled: ``enroll`` and ``remove``."""
+
+import os
+from argparse import Namespace
+from typing import Any
+
+import skspk
+from skspk._base.messages import quote
+from skspk._base.names import clean_name
+from skspk.cli.inputs import label_of, read_inputs
+from skspk.cli.reports import Report
+from skspk.scoring._systems import audio_front_end
+from skspk.scoring.matrix import enrolled_speakers
+
+
+def enroll(args: Namespace) -> Report:
+    name = clean_name(args.speaker)
+    if name in ("unknown", "-") or os.path.isfile(args.speaker):
+        raise ValueError(f"{quote(name)} cannot be a speaker's name. Give MODEL SPEAKER AUDIO.")
+    with skspk.editing(args.model) as system:
+        label, recordings = label_of(system, name), read_inputs(args.audio, args.channel, system)
+        if label in enrolled_speakers(system).tolist() and not args.replace:
+            raise ValueError(f"{quote(name)} is already enrolled. Pass --replace to start afresh.")
+        skspk.enroll(system, recordings, label, replace=args.replace)
+    return report_saved(args.model, system)
+
+
+def remove(args: Namespace) -> Report:
+    with skspk.editing(args.model) as system:
+        skspk.unenroll(system, [label_of(system, name) for name in args.speakers])
+    return report_saved(args.model, system)
+
+
+def report_saved(path: str, system: Any) -> Report:
+    """Say who is in a saved system, and what it takes."""
+    speakers, front_end = enrolled_speakers(system).tolist(), audio_front_end(system)
+    rate = front_end and (front_end.sample_rate or getattr(front_end, "sample_rate_", None))
+    takes = "features or vectors" if front_end is None else "audio"
+    line = f"Saved {path} ({os.path.getsize(path) / 1e6:.0f} MB): {len(speakers)} speaker(s), "
+    facts = {"model": path, "speakers": speakers, "sample_rate": rate}
+    return Report(facts, [f"{line}for {takes}" + (f", analysed at {rate} Hz" if rate else "")])
