@@ -16,14 +16,18 @@ _EM_ITERATIONS = 10
 _SYLLABLE_SECONDS = 0.1
 _LEAST_SPEECH_SECONDS = 0.25
 _LONG_PAUSE_SECONDS = 1.5
+_MOST_NOISE = 0.2
 # A sound stands out of the pauses by this many times their own spread, and by 2 dB at least.
 _SPREADS, _LEAST_RISE = 3.0, 0.46
+# Levels that spread more than 2 dB are those of speech in noise, not of a pause.
+_WIDEST_SPREAD = 0.46
 
 
 def find_speech(energies: Array, frame_step: float = 0.01) -> NDArray[np.bool_]:
     """Fit three Gaussians to the log-energies, and keep the frames above the quietest.
 
-    Where long pauses fill most of the time they would claim two Gaussians, so they go first.
+    Where long pauses fill most of the time they may claim two Gaussians. If much of what is kept
+    then lies in them, they are left out and the Gaussians are fitted again.
     """
     audible = energies > max(_DIGITAL_SILENCE * energies.max(), 1e-30)
     levels = np.log(energies[audible], dtype=np.float64)
@@ -32,14 +36,19 @@ def find_speech(energies: Array, frame_step: float = 0.01) -> NDArray[np.bool_]:
     if len(levels) < _FEWEST_FRAMES:
         return audible
     ordered = np.sort(levels)
-    kept = _outside_long_pauses(levels, ordered, frame_step)
-    if kept is not None:
-        audible[audible], ordered = kept, np.sort(levels[kept])
+    kept = audible & (energies >= _threshold(ordered))
+    active = _outside_long_pauses(levels, ordered, frame_step)
+    if active is not None and np.mean(~active[kept[audible]]) > _MOST_NOISE:
+        audible[audible] = active
+        kept = audible & (energies >= _threshold(np.sort(levels[active])))
+    return kept
+
+
+def _threshold(ordered: Array) -> np.float32:
     # Evenly spaced quantiles stand for all the frames, so that the cost does not grow with them.
     n = min(len(ordered), _MOST_QUANTILES)
     quantiles = ordered[np.arange(1, 2 * n, 2) * len(ordered) // (2 * n)]
-    threshold = kernels.silence_threshold(quantiles, _EM_ITERATIONS)
-    return audible & (energies >= np.exp(threshold, dtype=np.float32))
+    return np.exp(kernels.silence_threshold(quantiles, _EM_ITERATIONS), dtype=np.float32)
 
 
 def _outside_long_pauses(levels: Array, ordered: Array, step: float) -> NDArray[np.bool_] | None:
@@ -52,10 +61,11 @@ def _outside_long_pauses(levels: Array, ordered: Array, step: float) -> NDArray[
     smooth = uniform_filter1d(levels, round(_SYLLABLE_SECONDS / step) | 1)
     low, median = np.sort(smooth)[[n // 5, n // 2]]
     stands_out = smooth > median + max(_SPREADS * (median - low), _LEAST_RISE)
-    if np.count_nonzero(stands_out) < fewest:
+    if median - low > _WIDEST_SPREAD or np.count_nonzero(stands_out) < fewest:
         return None
     kept = close_gaps(stands_out, pause)
-    return kept if 2 * np.count_nonzero(kept) < n else None
+    in_long_pause = ~close_gaps(np.pad(kept, 1, constant_values=True), pause)
+    return kept if 2 * np.count_nonzero(in_long_pause) > n else None
 
 
 def close_gaps(marks: NDArray[np.bool_], width: int) -> NDArray[np.bool_]:

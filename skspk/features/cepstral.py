@@ -58,8 +58,8 @@ class CepstralFeatures(AudioFrontEnd):
     delta_order : {0, 1, 2}, default=1
         Append deltas, or deltas and double deltas, regressed over five frames.
     vad : bool, default=True
-        Fit three Gaussians to the log-energy and drop the frames of the quietest. Long pauses go
-        first, if they fill most of the recording.
+        Fit three Gaussians to the log-energy and drop the frames of the quietest. Long pauses are
+        dropped too, if they fill most of the recording.
     sample_rate : int, default=None
         The rate that all audio is resampled to. By default ``fit`` takes the rate that most of its
         audio has, at most 16 kHz, or 8 kHz if most of it has nothing above 4 kHz.

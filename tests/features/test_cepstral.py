@@ -1,4 +1,6 @@
+import copy
 import os
+import pickle
 from collections import OrderedDict
 
 import librosa
@@ -8,19 +10,37 @@ import scipy.fft
 import soundfile
 import soxr
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from sklearn.exceptions import NotFittedError
 from sklearn.mixture import GaussianMixture
 
 from skspk import CepstralFeatures, FeatureWarper
 from skspk._base.caching import recent_features
+from skspk._base.frames import agree
+from skspk.datasets import make_voices
+from skspk.features import spectra, spectral_kernels
 from skspk.features.activity import find_speech
 from skspk.features.analysis import Analysis
+from skspk.features.recordings import Decoded, Mono
+from skspk.features.speech import detect_speech
 from skspk.io import Recording
 
 
 @pytest.fixture
 def noise():
     return np.random.default_rng(0).normal(0, 0.1, 16000 * 7).astype(np.float32)
+
+
+@pytest.fixture(scope="module")
+def wide():
+    return list(make_voices(1, n_background=0, sample_rate=16000).data)
+
+
+def resampled(audio, *rates):
+    samples, rate = audio
+    for new in rates:
+        samples, rate = soxr.resample(samples, rate, new), new
+    return samples, rate
 
 
 def features_of(audio, **settings):
@@ -142,3 +162,96 @@ def test_the_cache_serves_any_subset_and_is_never_stale(tmp_path, noise, count_c
     assert_array_equal(cached.transform(paths[:1])[0], first[1])
     assert len(cached.transform([Recording(paths[0], end=1)])[0]) < 100
     assert cached.set_params(n_coefficients=5).transform(paths)[0].shape[1] == 10
+
+
+@pytest.mark.parametrize(("length", "step"), [(2, 1), (16, 7), (200, 80), (256, 300), (1103, 441)])
+def test_band_powers_match_numpy_for_any_framing(noise, length, step):
+    framing, bank = spectra.Framing(8000, length, step, 0, False), spectra.Bank("linear", 3, 0, 4e3)
+    audio = Mono(noise[: length + 299 * step], 8000)
+    frames = librosa.util.frame(np.float64(audio.samples), frame_length=length, hop_length=step)
+    frames = frames - frames.mean(axis=0)
+    power = np.abs(np.fft.rfft(frames * np.hamming(length)[:, None], framing.n_fft, axis=0)) ** 2
+    expected = spectra.make_filters(framing, bank).weights @ power
+    for form in (audio, Decoded.of(audio, "", 0)):
+        samples = spectra.prepare(form, framing).samples
+        (bands,), energies = spectra.band_powers(form, samples, framing, bank)
+        assert_allclose(bands, expected, rtol=1e-4, atol=1e-9)
+        assert_allclose(energies, np.sum(frames**2, axis=0), rtol=1e-4, atol=1e-9)
+
+
+def test_decoded_audio_is_resampled_and_transformed_once(wide, count_calls):
+    audio = Mono(*resampled(wide[0], 22050))
+    steps = [
+        CepstralFeatures(sample_rate=16000, **settings)
+        for settings in ({}, {"scale": "linear"}, {"n_filters": 30, "delta_order": 2})
+    ]
+    alone = [step.transform([audio])[0] for step in steps]
+    counts = count_calls(soxr, "resample"), count_calls(spectral_kernels, "power_spectra")
+    decoded = Decoded.of(audio, "", 0)
+    assert not detect_speech(decoded).problem
+    for step, expected in zip(steps, alone, strict=True):
+        assert_array_equal(step.transform([decoded])[0], expected)
+    assert [len(calls) for calls in counts] == [1, 1]
+
+
+def test_long_pauses_are_dropped_when_they_fill_the_recording(voices):
+    samples, rate = voices.data[0]
+    rumble = lfilter([1], [1, -0.97], np.random.default_rng(0).normal(size=30 * rate))
+    rumble *= 0.1 * samples.std() / rumble.std()
+    rumble[10 * rate : 13 * rate] += samples
+    times = features_of((rumble, rate)).times
+    assert np.mean((times > 10) & (times < 13)) > 0.95
+    assert len(times) > 0.7 * len(features_of(voices.data[0]))
+
+
+def test_times_locate_each_frame_in_the_recording(voices):
+    samples, rate = voices.data[0]
+    kept = features_of((np.pad(samples, (2 * rate, 0)), rate))
+    every = features_of((samples, rate), vad=False)
+    assert_allclose(every.times, 0.0125 + 0.01 * np.arange(len(every)))
+    assert_array_equal(kept, every[np.round((kept.times - 2.0125) * 100).astype(int)])
+
+
+def test_times_follow_the_rows_or_are_dropped(voices):
+    frames = features_of(voices.data[0])
+    copies = [frames.copy(), copy.deepcopy(frames), pickle.loads(pickle.dumps(frames))]
+    for same in (
+        *copies,
+        frames.astype(float),
+        frames[:, :5],
+        *FeatureWarper().transform([frames]),
+    ):
+        assert_array_equal(same.times, frames.times)
+    for rows in (slice(None, None, -1), frames[:, 0] > 0, [5, 2, 2]):
+        assert_array_equal(frames[rows].times, frames.times[rows])
+        assert_array_equal(frames[rows, 1:].times, frames.times[rows])
+    for moved in (frames.T, frames[3], np.roll(frames, 1, axis=0), frames[None, :, 0]):
+        assert moved.times is None
+
+
+def test_a_few_narrow_files_do_not_lower_everyones_band(wide, tmp_path):
+    soundfile.write(tmp_path / "call.wav", *resampled(wide[0], 8000))
+    X = [*wide, tmp_path / "call.wav"]
+    with pytest.raises(ValueError, match=r"Utterance 6 \(.*call\.wav.*1 of 7.*sample_rate=8000"):
+        CepstralFeatures().fit(X)
+    lenient = CepstralFeatures(narrowband="upsample")
+    assert len(lenient.fit_transform(X)) == 7
+    assert lenient.sample_rate_ == 16000
+    assert CepstralFeatures(fmax=3800).fit(X).sample_rate_ == 8000
+
+
+def test_calls_stored_at_a_high_rate_are_recognised(wide):
+    calls = [resampled(audio, 8000, 16000) for audio in wide]
+    assert CepstralFeatures().fit([*calls, *wide[:2]]).sample_rate_ == 8000
+    trained = CepstralFeatures().fit([*wide, calls[0]])
+    with pytest.raises(ValueError, match=r"Utterance 1: with nothing above 4 kHz"):
+        trained.transform([wide[0], calls[0]])
+    assert len(trained.transform([Mono(*calls[0])])) == 1
+    assert len(trained.set_params(narrowband="upsample").transform(calls)) == 6
+    assert len(CepstralFeatures(sample_rate=16000).fit_transform(calls)) == 6
+
+
+def test_notes_agree_unless_a_setting_that_both_have_differs():
+    assert agree(("A(x=1, y=2 3)",), ("A(new=a, x=1, y=2 3)",))
+    assert not agree(("A(x=1, y=2 3)",), ("A(new=a, x=1, y=2 4)",))
+    assert not agree(("A(x=1)",), ("B(x=1)",))
