@@ -124,7 +124,7 @@ def _apply(decoding: Decoding, option: _Option) -> Decoding:
 
 def _take(words: list[str], known: list[str]) -> list[_Option]:
     """Remove the known options from the front of `words`, and return their fields."""
-    options = []
+    options: list[_Option] = []
     while True:
         phrases = [" ".join(words[:length]) for length in (3, 2, 1) if length <= len(words)]
         matches = (re.fullmatch(option, phrase) for phrase in phrases for option in known)

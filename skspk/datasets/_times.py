@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk.io._table import Table
+from skspk.io._table import Table, to_number
 
 _STEMS = {
     "start": ["start", "starttime", "begin", "begintime"],
@@ -70,5 +70,6 @@ def _counts_samples(table: Table, starts: NDArray, stops: NDArray) -> bool:
     if np.nansum(starts % 1) or np.nansum(stops % 1):
         return False
     # Its ``duration`` is in seconds: of the stretch, or of the whole file.
-    longest = np.nan_to_num(_numbers(table, "seconds", "duration") + 1, nan=_TOO_MANY_SECONDS)
+    durations = np.array([to_number(cell) for cell in table.named.get("duration in seconds", [""])])
+    longest = np.nan_to_num(durations + 1, nan=_TOO_MANY_SECONDS)
     return bool(np.any(stops - np.nan_to_num(starts) > longest)) or not np.any(stops != starts)

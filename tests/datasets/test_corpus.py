@@ -214,6 +214,7 @@ def test_a_name_that_would_forge_a_line_is_refused_with_its_place(make):
         # SpeechBrain's VoxCeleb recipe reads stop - start frames from the offset start.
         ("duration,start,stop", "4.0,11025,33075", 11025, 33075),
         ("duration,start,stop", "4.0,0,0", 0, 44100),
+        ("duration,start,stop", "n/a,11025,33075", 11025, 33075),
         ("start,stop", "11025,33075", 11025, 33075),
         ("duration,start,stop", "2,1,3", 11025, 33075),
         ("start,stop", "1,3", 11025, 33075),
