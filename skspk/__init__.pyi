@@ -1,4 +1,6 @@
 from . import datasets, io, metrics, model_selection, scoring
+from ._base.models import Models
+from ._base.protocol import SpeakerClassifier
 from ._runtime.progress import show_progress
 from .features import (
     AudioFrontEnd,
@@ -54,11 +56,13 @@ __all__ = [
     "IVectorExtractor",
     "MAPAdaptedGMM",
     "MMIEWeightGMM",
+    "Models",
     "NeuralEmbedder",
     "RastaFilter",
     "ScoreCalibrator",
     "ScoreFusion",
     "ScoreNormalizer",
+    "SpeakerClassifier",
     "SpeakerLDA",
     "SpeakerSVM",
     "SubspaceCompensator",

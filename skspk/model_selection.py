@@ -13,6 +13,9 @@ from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 from skspk._base.labels import Rows, is_background, rows_by_label
 from skspk._base.names import normal_forms
 from skspk._base.sessions import TOO_KIND, knows_sessions
+from skspk.scoring.splitting import HoldOutSplit
+
+__all__ = ["HoldOutSplit", "SessionKFold"]
 
 
 class SessionKFold(BaseCrossValidator):

@@ -9,7 +9,9 @@ from skspk.models import UBM, MAPAdaptedGMM, SubspaceCompensator
 from skspk.scoring import Augmenter, ScoreFusion, ScoreNormalizer, Verifier
 
 
-def make_verifier(n_components: int = 512, *, memory: Any = None, **options: Any) -> Verifier:
+def make_verifier(
+    n_components: int = 512, *, sample_rate: int | None = None, memory: Any = None, **options: Any
+) -> Verifier:
     """Make the most accurate system that skspk has, from audio to calibrated scores.
 
     It fuses four GMM-UBM systems that see the speech differently. Each removes the variation that
@@ -20,6 +22,8 @@ def make_verifier(n_components: int = 512, *, memory: Any = None, **options: Any
     ----------
     n_components : int, default=512
         The size of the UBMs that speakers are adapted from.
+    sample_rate : int, default=None
+        As for :class:`CepstralFeatures`.
     memory : str, path or joblib.Memory, default=None
         Where to cache features and UBMs, for a search.
     **options
@@ -46,7 +50,7 @@ def make_verifier(n_components: int = 512, *, memory: Any = None, **options: Any
             UBM(n, tol=0.1, memory=memory) for n in (-(-n_components // 2), n_components)
         )
         pipeline = make_pipeline(
-            CepstralFeatures(memory=memory, **analysis),
+            CepstralFeatures(sample_rate=sample_rate, memory=memory, **analysis),
             CMSTransformer(with_std=True, skip=skip),
             SubspaceCompensator(small),
             MAPAdaptedGMM(large, adapt="mv"),

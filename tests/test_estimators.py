@@ -1,5 +1,6 @@
 """What scikit-learn expects of every estimator."""
 
+import functools
 import pickle
 
 import numpy as np
@@ -35,27 +36,27 @@ from skspk import (
     Verifier,
 )
 from skspk.datasets import RandomChannel, RoomChannel, TelephoneChannel
-from skspk.metrics import eer_scorer, min_dcf_scorer
+from skspk.metrics import TrialScorer, eer_scorer, equal_error_rate, min_dcf, min_dcf_scorer
 from skspk.model_selection import SessionKFold
+from skspk.persistence.schema import SCHEMA
 
 
-class NormalizerWithBackground(ScoreNormalizer):
-    """The checks' data has no background, so this repeats it as one."""
+def with_background_and_sessions(fit):
+    """The checks' tables have neither, so this repeats their rows as both."""
 
-    def fit(self, X, y):
+    @functools.wraps(fit)
+    def fit_more(self, X, y):
         clone(self.estimator).fit(X, y)  # Raises what the wrapper would, for bad input.
         X, y = np.asarray(X), np.asarray(y).ravel()
-        background = np.full(len(y), -1).astype(y.dtype if y.dtype.kind != "u" else int)
-        return super().fit(np.vstack([X, X]), np.concatenate([y, background]))
+        y = y.astype(int) if y.dtype.kind == "u" else y
+        # Each speaker's later sessions are their mean, which cannot fail to score high.
+        means = np.array([X[y == label].mean(axis=0) for label in y])
+        background = np.full(len(y), "-1" if y.dtype.kind == "U" else -1)
+        more, sessions = np.vstack([X, X, means, means]), np.repeat([0, 1, 1, 2], len(y))
+        fit(self, more, np.concatenate([background, y, y, y]), sessions=sessions)
+        return self.partial_fit(X, y, replace=True)
 
-
-class VerifierWithSessions(Verifier):
-    """The checks' data has no sessions, so this calibrates on what it is given."""
-
-    def _fit(self, X, y, metadata):
-        fitted = clone(self.estimator).fit(X, y)
-        self._learn(np.array([False, True]), np.array([0.0, 1.0]))
-        return [fitted]
+    return fit_more
 
 
 ESTIMATORS = [
@@ -82,8 +83,8 @@ ESTIMATORS = [
     CosineScorer(),
     ScoreCalibrator(),
     ScoreFusion([("a", MAPAdaptedGMM(UBM(2))), ("b", CosineScorer())]),
-    NormalizerWithBackground(MAPAdaptedGMM(UBM(2)), "s"),
-    VerifierWithSessions(MAPAdaptedGMM(UBM(2))),
+    ScoreNormalizer(MAPAdaptedGMM(UBM(2)), "s"),
+    Verifier(CosineScorer()),
 ]
 
 
@@ -102,14 +103,18 @@ def expected_failures(estimator):
 
 
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
-def test_scikit_learn_checks(estimator, check):
+def test_scikit_learn_checks(estimator, check, monkeypatch):
+    if (kind := type(estimator)) in (ScoreNormalizer, Verifier):
+        monkeypatch.setattr(kind, "fit", with_background_and_sessions(kind.fit))
     check(estimator)
 
 
 def test_every_public_estimator_is_checked():
     public = [getattr(skspk, name) for name in skspk.__all__]
     for kind in (x for x in public if isinstance(x, type) and issubclass(x, BaseEstimator)):
-        assert any(isinstance(estimator, kind) for estimator in ESTIMATORS), kind
+        is_base = kind in (skspk.AudioFrontEnd, skspk.SpeakerClassifier)
+        assert is_base or kind in map(type, ESTIMATORS), kind
+        assert is_base or kind.__name__ in SCHEMA, kind
 
 
 GMM = MAPAdaptedGMM(UBM(16))
@@ -155,7 +160,7 @@ def test_metadata_is_routed_through_a_search(system, voices):
         search = GridSearchCV(verifier, grid, scoring=eer_scorer, cv=SessionKFold(2), n_jobs=2)
         search.fit(voices.data, voices.target, groups=voices.session, speakers=voices.speaker)
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
-    assert len(search.best_estimator_.estimator_.cohort_.classes_) < 16
+    assert len(search.best_estimator_.estimator_.cohort_.classes_) == 16
 
 
 def test_a_search_with_memory_decodes_and_trains_once(manifest, tmp_path, count_calls):
@@ -168,7 +173,7 @@ def test_a_search_with_memory_decodes_and_trains_once(manifest, tmp_path, count_
             MAPAdaptedGMM(UBM(8, memory=memory)),
         )
         grid = {"mapadaptedgmm__relevance_factor": [4, 16]}
-        scoring = {"eer": eer_scorer, "dcf": min_dcf_scorer}
+        scoring = TrialScorer({"eer": equal_error_rate, "dcf": min_dcf})
         found = GridSearchCV(
             make_pipeline(*steps), grid, scoring=scoring, refit="dcf", cv=SessionKFold()
         )

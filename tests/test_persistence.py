@@ -1,8 +1,10 @@
 import io
 import json
+import os
 import pickle
 import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import numpy as np
 import pytest
 from numpy.lib import format as npy
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
@@ -50,8 +53,6 @@ def test_scores_are_identical_in_a_new_process(system, train, test, tmp_path):
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert_array_equal(np.load(tmp_path / "scores.npy"), verifier.score_matrix(test.data[:1]))
-    first, second = load(tmp_path / "model").estimator_.estimators_
-    assert first.estimator_[0] is second.estimator_[0]
 
 
 def test_a_file_of_format_1_still_opens_scores_and_enrols():
@@ -61,6 +62,93 @@ def test_a_file_of_format_1_still_opens_scores_and_enrols():
     assert_allclose(system.score_matrix(audio), expected["scores"], atol=1e-3)
     skspk.enroll(system, audio, ["new"])
     assert system.identify(audio).tolist() == ["new"]
+
+
+OLD = sorted((DATA / "format-1").glob("*.skspk"))
+
+
+@pytest.mark.parametrize("path", OLD, ids=[path.stem for path in OLD])
+def test_each_system_of_format_1_scores_as_it_did_clones_and_takes_a_speaker(path, train):
+    def on_the_right(audio):
+        return (
+            [(np.column_stack([x[::-1], x]), r) for x, r in audio]
+            if "stereo" in path.stem
+            else audio
+        )
+
+    expected = np.load(DATA / "format-1" / "scores.npz")
+    audio = on_the_right([(np.load(DATA / "format-1.npz")["samples"], 8000)])
+    for system in (load(path), through_a_file(load(path))):
+        assert_allclose(score_matrix(system, audio), expected[path.stem], atol=1e-4)
+        if hasattr(system, "threshold_"):
+            assert system.threshold_ == expected[f"{path.stem}_threshold"]
+        if "linear_svc" not in path.stem:
+            first = system.classes_[0]
+            with pytest.raises(ValueError, match=r"cannot be appended.*replace=True"):
+                skspk.enroll(system, audio, first, append=True)
+            scores = score_matrix(skspk.enroll(system, audio, "zoe"), audio)
+            assert_allclose(scores[:, :-1], expected[path.stem], atol=1e-4)
+            assert scores.argmax() == 4
+    assert len(clone(system).fit(on_the_right(train.data), train.target).classes_) == 8
+
+
+def through_a_file(system):
+    save(system, file := io.BytesIO())
+    return load(io.BytesIO(file.getvalue()))
+
+
+def test_a_class_may_gain_a_parameter(system, train, tmp_path):
+    save(system().fit(train.data, train.target), path := tmp_path / "model")
+    rewrite(path, "system.json", lambda old: old.replace(b'"n_top": 10, ', b"", 1))
+    assert b"n_top" not in zipfile.ZipFile(path).read("system.json")
+    assert clone(load(path))[-1].n_top == 10
+
+
+def test_a_file_holds_no_audio_nothing_twice_and_no_cohort_that_follows(system, train, test):
+    def on_the_right(audio):
+        return [(np.column_stack([x[::-1], x]), rate) for x, rate in audio]
+
+    gmm = system().set_params(cepstralfeatures__channel=1)
+    normalizer = skspk.ScoreNormalizer(skspk.ScoreFusion([("a", gmm), ("b", gmm)]), "s")
+    save(normalizer.fit(on_the_right(train.data), train.target), file := io.BytesIO())
+    arrays = [
+        array
+        for name, array in np.load(io.BytesIO(file.getvalue())).items()
+        if name != "system.json"
+    ]
+    assert len({(array.shape, array.tobytes()) for array in arrays}) == len(arrays)
+    assert max(map(len, (a for a in arrays if a.ndim))) < 300  # Three seconds of frames.
+    assert [array.shape for array in arrays if array.ndim == 3] == [(8, 32, 38)]
+    audio, loaded = on_the_right(test.data[:2]), through_a_file(normalizer)
+    expected = skspk.enroll(normalizer, audio, "zoe").score_matrix(audio)
+    assert_array_equal(skspk.enroll(loaded, audio, "zoe").score_matrix(audio), expected)
+
+
+def test_names_that_differ_only_in_form_all_survive(tmp_path):
+    names = ["Jose\u0301", "Jos\u00e9", " ann"]
+    models = skspk.Models.from_arrays(names, total=np.eye(3))
+    loaded = through_a_file(CosineScorer().fit(np.zeros((1, 3)), [-1]).with_models(models))
+    assert_allclose(skspk.score_trials(loaded, np.eye(3), names, [0, 1, 2]), 1)
+    skspk.unenroll(loaded, names[1:])
+    with pytest.raises(ValueError, match="already enrolled"):
+        skspk.enroll(loaded, [[0, 1, 1]], names[1])
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="needs to change user")
+def test_a_second_user_can_edit_a_shared_file():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        path, scorer = Path(folder, "team"), CosineScorer().fit(np.eye(2), ["a", "b"])
+        with skspk.editing(path, create=lambda: scorer):
+            skspk.enroll(scorer, [[1, 1]], "c")
+        Path(folder, ".team.lock").chmod(0o644)  # As the first release left it.
+        os.setresuid(65534, 65534, 0)
+        try:
+            with skspk.editing(path) as system:
+                skspk.unenroll(system, "a")
+        finally:
+            os.setresuid(0, 0, 0)
+        assert load(path).classes_.tolist() == ["b", "c"]
 
 
 def test_a_search_saves_its_best_and_no_cache_folder(system, voices, features, tmp_path):

@@ -53,10 +53,8 @@ class Batch:
 
     def _locate(self, positions: Rows, axis: int) -> list[tuple[Any, Rows]]:
         """Find sorted utterances (axis 0) or frames (axis 1) within the parts that hold any."""
-        starts = np.cumsum(self.sizes[:, axis]) - self.sizes[:, axis]
-        pieces = np.split(positions, np.searchsorted(positions, starts[1:]))
-        located = zip(self.parts, pieces, starts, strict=True)
-        return [(part, piece - start) for part, piece, start in located if len(piece)]
+        located = zip(self.parts, locate(positions, self.sizes[:, axis]), strict=True)
+        return [(part, found) for part, found in located if len(found)]
 
     def _selections(self, rows: Rows) -> list[Any]:
         return [self._call(Utterances.select, *found) for found in self._locate(rows, 0)]
@@ -125,6 +123,13 @@ class Batch:
     def has_distinct_frames(self, n: int) -> bool:
         """Whether at least ``n`` frames differ from one another."""
         return len(set().union(*self.map(lambda part: _distinct(part, n)))) >= n
+
+
+def locate(positions: Rows, sizes: NDArray[np.intp]) -> list[Rows]:
+    """Share sorted positions among consecutive partitions, each counted from its own start."""
+    starts = np.cumsum(sizes) - sizes
+    pieces = np.split(positions, np.searchsorted(positions, starts[1:]))
+    return [piece - start for piece, start in zip(pieces, starts, strict=True)]
 
 
 def spread(rows: Rows, most: int | None) -> Rows:

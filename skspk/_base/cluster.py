@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skspk._base.batch import Batch
+from skspk._base.batch import Batch, locate
 
 _FEW_PARTS = 8
 
@@ -91,8 +91,5 @@ def select_from_bag(bag: Any, rows: np.ndarray) -> Any:
     # Fresh names: persisting the bag itself would race with the release of an earlier copy.
     pieces = dask.persist(*(dask.delayed(list, pure=False)(part) for part in bag.to_delayed()))
     lengths = np.array(dask.compute(*map(dask.delayed(len), pieces)))
-    starts = np.cumsum(lengths) - lengths
-    wanted = np.split(rows, np.searchsorted(rows, starts[1:]))
     pick = dask.delayed(lambda items, positions: [items[i] for i in positions], pure=False)
-    located = zip(pieces, wanted, starts, strict=True)
-    return dask.bag.from_delayed([pick(piece, at - start) for piece, at, start in located])
+    return dask.bag.from_delayed(list(map(pick, pieces, locate(rows, lengths))))

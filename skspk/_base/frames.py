@@ -1,6 +1,5 @@
 """Frames that remember where they came from."""
 
-import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -109,8 +108,18 @@ def describe_step(step: BaseEstimator, **settings: Any) -> str:
             return str(value)
         return " ".join(f"{number:.10g}" for number in np.ravel(value).astype(float))
 
-    listed = ", ".join(f"{name}={plain(value)}" for name, value in sorted(settings.items()))
-    return f"{type(step).__name__}({listed})"
+    return join_step(type(step).__name__, {name: plain(value) for name, value in settings.items()})
+
+
+def join_step(name: str, settings: dict[str, str]) -> str:
+    """Write a step's name and settings as its line of the note."""
+    return f"{name}({', '.join(f'{key}={value}' for key, value in sorted(settings.items()))})"
+
+
+def split_step(line: str) -> tuple[str, dict[str, str]]:
+    """The reverse of `join_step`."""
+    name, _, listed = line.removesuffix(")").partition("(")
+    return name, dict(item.split("=", 1) for item in listed.split(", ") if item)
 
 
 def agree(first: FrontEnd, second: FrontEnd) -> bool:
@@ -122,8 +131,8 @@ def _steps_agree(first: str, second: str) -> bool:
     """A setting that only one side has was added by a later version, and says nothing."""
     if first == second:
         return True
-    ours, theirs = (dict(re.findall(r"(\w+)=([^,)]*)", step)) for step in (first, second))
-    is_same_step = first.partition("(")[0] == second.partition("(")[0]
+    (our_name, ours), (their_name, theirs) = split_step(first), split_step(second)
+    is_same_step = our_name == their_name
     return is_same_step and all(ours[name] == theirs[name] for name in ours.keys() & theirs.keys())
 
 

@@ -21,3 +21,10 @@ def rows_by_label(labels: ArrayLike) -> tuple[NDArray, list[Rows]]:
     """Return the sorted distinct labels, and the rows that bear each."""
     names, codes, counts = np.unique(np.asarray(labels), return_inverse=True, return_counts=True)
     return names, np.split(np.argsort(codes, kind="stable"), np.cumsum(counts))[:-1]
+
+
+def group_speakers(labels: NDArray) -> tuple[NDArray, list[Rows]]:
+    """The sorted labels outside the background, and the rows of each."""
+    enrolled = np.flatnonzero(~is_background(labels))
+    names, groups = rows_by_label(labels[enrolled])
+    return names, [enrolled[rows] for rows in groups]

@@ -42,6 +42,30 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def locking(path: Path) -> Iterator[None]:
+    """Take turns with everyone else who edits a file, whichever user they are."""
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {path}: its folder does not exist.")
+    lock = path.with_name(f".{path.name[:200]}.lock")
+    if os.name != "posix":
+        from filelock import FileLock
+
+        with FileLock(lock):
+            yield
+        return
+    import fcntl
+
+    # filelock opens its file for writing, which only the first user may. Reading is enough.
+    with suppress(FileExistsError):
+        lock.touch(exist_ok=False)
+        lock.chmod(0o666)
+    # NFS does want a writable descriptor.
+    with lock.open("rb+" if os.access(lock, os.W_OK) else "rb") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
 def _copy_permissions(source: Path, target: Path) -> None:
     if os.name == "posix":
         status = source.stat()

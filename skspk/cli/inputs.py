@@ -8,8 +8,8 @@ from skspk._base.names import normal_form
 from skspk.io import Recording
 from skspk.io._arrays import read_array
 from skspk.io._encoded import to_encoded
-from skspk.scoring._systems import audio_front_end
 from skspk.scoring.matrix import enrolled_speakers
+from skspk.scoring.systems import audio_front_end
 
 
 def label_of(system: Any, name: str) -> Any:

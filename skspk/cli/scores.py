@@ -13,7 +13,7 @@ from skspk import io
 from skspk.cli.reports import Report, check_output
 from skspk.datasets import load_corpus
 from skspk.datasets._kaldi import VECTOR_INDEXES
-from skspk.scoring._systems import audio_front_end
+from skspk.scoring.systems import audio_front_end
 
 
 def score(args: Namespace) -> Report:

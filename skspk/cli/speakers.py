@@ -9,8 +9,8 @@ from skspk._base.messages import quote
 from skspk._base.names import clean_name
 from skspk.cli.inputs import label_of, read_inputs
 from skspk.cli.reports import Report
-from skspk.scoring._systems import audio_front_end
 from skspk.scoring.matrix import enrolled_speakers
+from skspk.scoring.systems import audio_front_end
 
 
 def enroll(args: Namespace) -> Report:

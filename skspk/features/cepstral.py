@@ -18,7 +18,7 @@ from skspk._base.validation import check_choice, check_number
 from skspk.features.analysis import Analysis
 from skspk.features.bandwidth import NARROW_RATE, is_narrow
 from skspk.features.front_end import AudioFrontEnd
-from skspk.features.recordings import Mono, list_recordings, map_recordings, source_of
+from skspk.features.recordings import is_simulated, list_recordings, map_recordings, source_of
 from skspk.gmm.mixture import Array
 from skspk.io import Recording, audio_rate
 
@@ -160,7 +160,7 @@ class CepstralFeatures(AudioFrontEnd):
             audio = self.read(recording)
             if refuses and audio.rate < 2 * analysis.fmax:
                 raise ValueError(analysis.lacks_bands(f"sampled at {audio.rate} Hz", audio.rate))
-            return analysis.extract(audio, checks_band and not _is_simulated(recording))
+            return analysis.extract(audio, checks_band and not is_simulated(recording))
 
         def frames_of(_: int, recording: Any) -> Array:
             frames: Any
@@ -190,7 +190,7 @@ class CepstralFeatures(AudioFrontEnd):
         rates = [self.sample_rate] if self.sample_rate else self._ask(audio_rate, recordings)
         lowest = int(np.argmin(rates))
         name = name_utterance(lowest, source_of(recordings[lowest]))
-        rows = [row for row, item in enumerate(recordings) if not _is_simulated(item)]
+        rows = [row for row, item in enumerate(recordings) if not is_simulated(item)]
         sample = np.random.default_rng(0).permutation(rows or len(recordings))[:_MOST_MEASURED]
         lead = 0
         for row in sample if max(rates) > NARROW_RATE else []:
@@ -272,11 +272,6 @@ class CepstralFeatures(AudioFrontEnd):
         tags = super().__sklearn_tags__()
         tags.requires_fit = self.sample_rate is None
         return tags
-
-
-def _is_simulated(recording: Any) -> bool:
-    """Whether we made it ourselves: copies for training are band-limited on purpose."""
-    return type(recording) is Mono
 
 
 def _content_of(recording: Any) -> Recording | None:

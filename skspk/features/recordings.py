@@ -40,6 +40,7 @@ class Decoded(Mono):
 
     source: str
     row: int
+    is_simulated = False
     results: dict[Hashable, Any]
 
     @classmethod
@@ -48,6 +49,11 @@ class Decoded(Mono):
         decoded = cls(*audio)
         decoded.source, decoded.row, decoded.results = source, row, {}
         return decoded
+
+
+def is_simulated(recording: Any) -> bool:
+    """Whether we made it ourselves: copies for training are band-limited on purpose."""
+    return getattr(recording, "is_simulated", isinstance(recording, Mono))
 
 
 def shared(audio: Mono, key: Hashable, work: Callable[[], Any]) -> Any:
@@ -59,31 +65,37 @@ def shared(audio: Mono, key: Hashable, work: Callable[[], Any]) -> Any:
     return audio.results[key]
 
 
-def list_recordings(X: Any) -> list[Any]:
-    """List the recordings in ``X``, refusing a single one that was not put in a list.
-
-    Open files are read here. They, bytes and dicts become `Recording` objects or pairs, which can
-    be read many times, in any thread or process.
-    """
+def list_items(X: Any) -> list[Any]:
+    """List what ``X`` holds, refusing a single recording that was not put in a list."""
     is_one = is_encoded(X) or isinstance(X, str | Mapping) or not hasattr(X, "__iter__")
     if isinstance(X, Iterator) and not is_one:
         raise ValueError("X is an iterator, which can be read only once. Pass list(X).")
     if hasattr(X, "columns") and X.shape[1] == 1:
         X = np.asarray(X)[:, 0]
     is_one = is_one or hasattr(X, "columns")
-    recordings = [] if is_one else list(X)
+    items = [] if is_one else list(X)
+    if is_one or any(isinstance(x, int | float | np.number) and x == x for x in items[:2]):
+        raise ValueError(
+            "X must be a list of paths, bytes, open files, (samples, rate) pairs or waveforms. "
+            "For one recording, pass [recording]."
+        )
+    if not items:
+        raise ValueError("X holds no utterances; at least one is needed.")
+    return items
+
+
+def list_recordings(X: Any) -> list[Any]:
+    """List the recordings in ``X``.
+
+    Open files are read here. They, bytes and dicts become `Recording` objects or pairs, which can
+    be read many times, in any thread or process.
+    """
+    recordings = list_items(X)
     for row, item in enumerate(recordings):
         if item is None or (isinstance(item, float) and np.isnan(item)):
             raise ValueError(f"Utterance {row} is missing: X holds {item} in place of a recording.")
         with naming_utterance(row, ""):
             recordings[row] = standard_form(item)
-    if is_one or any(isinstance(item, int | float | np.number) for item in recordings[:2]):
-        raise ValueError(
-            "X must be a list of paths, bytes, open files, (samples, rate) pairs or waveforms. "
-            "For one recording, pass [recording]."
-        )
-    if not recordings:
-        raise ValueError("X holds no utterances; at least one is needed.")
     return recordings
 
 

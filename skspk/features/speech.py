@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk._base.frames import Sound, with_note
+from skspk._base.frames import Sound
 from skspk.features.activity import close_gaps
 from skspk.features.bandwidth import measure_bandwidth
 from skspk.features.recordings import Decoded, Mono, shared
@@ -90,12 +90,6 @@ def speech_problem(frames: Array) -> str:
     if sound and sound.movement < _LEAST_MOVEMENT:
         return "it has no speech: its sound is steady, like a tone or noise."
     return ""
-
-
-def check_speech(n_frames: int, sound: Sound | None) -> None:
-    """Raise the `speech_problem` of so many frames."""
-    if problem := speech_problem(with_note(np.empty((n_frames, 0)), (), "", sound)):
-        raise ValueError(problem)
 
 
 def _too_little(seconds: float) -> str:

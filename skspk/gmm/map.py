@@ -1,5 +1,8 @@
 """Iterative maximum a posteriori adaptation (Vogt, Pelecanos and Sridharan, eq. 7-8)."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from skspk._runtime.threads import thread_map
@@ -30,8 +33,11 @@ def adapt_variances(prior: Mixture, stats: Statistics, relevance: float, means_m
 
 def adapt(
     ubm: Mixture, utterances: Utterances, *, relevance: float, n_iter: int, parts: str
-) -> Mixture:
-    """Adapt the ``parts`` (m, v, w). Each iteration realigns the frames; the prior stays."""
+) -> dict[str, Any]:
+    """Adapt the ``parts`` (m, v, w). Each iteration realigns the frames; the prior stays.
+
+    After a single pass, the counts and relevance are all that `merge` needs beside the parameters.
+    """
     model = ubm
     for _ in range(n_iter):
         stats = accumulate(model, utterances, order=2 if "v" in parts else 1)
@@ -40,23 +46,37 @@ def adapt(
             adapt_means(ubm, stats, relevance) if "m" in parts else ubm.means,
             adapt_variances(ubm, stats, relevance, "m" in parts) if "v" in parts else ubm.variances,
         )
-    return model
+    moved = {
+        name: getattr(model, name) for name in ("weights", "means", "variances") if name[0] in parts
+    }
+    return moved if n_iter > 1 else {**moved, "counts": stats.counts, "relevance": relevance}
 
 
-def adapt_speakers(
-    ubm: Mixture, speakers: list[Utterances], *, relevance: float, n_iter: int, parts: str
-) -> dict[str, Array]:
-    """Adapt to each speaker, and stack the parameters that moved."""
-    names = [name for name in ("weights", "means", "variances") if name[0] in parts]
-    stacks = {name: np.empty((len(speakers), *getattr(ubm, name).shape)) for name in names}
+def merge(ubm: Mixture, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """Give the single-pass model of two models' speech together, relative to the UBM as they are.
 
-    def fill(row: int) -> None:
-        model = adapt(ubm, speakers[row], relevance=relevance, n_iter=n_iter, parts=parts)
-        for name, stack in stacks.items():
-            stack[row] = getattr(model, name)
+    A moment about the UBM's mean is (relevance × prior + sum) / (relevance + count), so the sums
+    follow from the models, and add.
+    """
+    relevance, counts = new["relevance"], old["counts"] + new["counts"]
 
-    thread_map(fill, range(len(speakers)))
-    return stacks
+    def pooled(moment: Callable[[dict[str, Any]], Array], prior: float) -> Array:
+        sums = sum(
+            moment(m) * (m["relevance"] + m["counts"][:, None]) - m["relevance"] * prior
+            for m in (old, new)
+        )
+        return (relevance * prior + sums) / (relevance + counts[:, None])
+
+    merged = {**new, "counts": counts}
+    if "weights" in new:
+        merged["weights"] = adapt_weights(ubm.weights, counts, relevance)
+    shifts = pooled(lambda m: m.get("shifts", 0), prior=0)
+    if "shifts" in new:
+        merged["shifts"] = shifts.astype(np.float32)
+    if "spreads" in new:
+        squares = pooled(lambda m: m["spreads"] + np.float64(m.get("shifts", 0)) ** 2, prior=1)
+        merged["spreads"] = (squares - shifts**2).astype(np.float32)
+    return merged
 
 
 def mean_shifts(ubm: Mixture, relevance: float, utterances: list[Utterances]) -> Array:

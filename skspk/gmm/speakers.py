@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._runtime.compiler import read_only
-from skspk._runtime.simd import LANES, aligned_zeros, padded
+from skspk._runtime.simd import LANES, aligned_zeros
 from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks, log_likelihoods
@@ -18,26 +18,54 @@ from skspk.gmm.utterances import Utterances
 _CHUNK_PAIRS = 10240
 
 
+def relative_to(ubm: Mixture, adapted: dict[str, Array]) -> dict[str, Array]:
+    """Give means as ``shifts``, in the UBM's deviations, and variances as ``spreads``, its ratios.
+
+    Float32 then holds them well, whatever the offset and scale of the features.
+    """
+    relative = dict(adapted)
+    if "means" in adapted:
+        relative["shifts"] = ((relative.pop("means") - ubm.means) / ubm.variances**0.5).astype(
+            np.float32
+        )
+    if "variances" in adapted:
+        relative["spreads"] = (relative.pop("variances") / ubm.variances).astype(np.float32)
+    return relative
+
+
 @dataclass(frozen=True, eq=False)
 class SpeakerModels:
-    """The adapted parameters of every speaker, by name, each with a leading speaker axis.
-
-    Parameters that are missing from ``adapted`` are the UBM's.
-    """
+    """Each speaker's ``weights``, ``shifts`` and ``spreads``. Whichever is missing is the UBM's."""
 
     ubm: Mixture
-    adapted: dict[str, Array]
+    models: list[dict[str, Array]]
 
     def __len__(self) -> int:
-        return len(next(iter(self.adapted.values())))
+        return len(self.models)
 
     def __reduce__(self) -> tuple:
-        return SpeakerModels, (self.ubm, self.adapted)
+        return SpeakerModels, (self.ubm, self.models)
 
-    def parameter(self, name: str) -> Array:
-        """The ``weights``, ``means`` or ``variances`` of every speaker."""
-        shared = getattr(self.ubm, name)
-        return self.adapted.get(name, np.broadcast_to(shared, (len(self), *shared.shape)))
+    @cached_property
+    def _adapted(self) -> set[str]:
+        return {"weights", "shifts", "spreads"} & set().union(*self.models)
+
+    def _stack(self, name: str, speakers: Iterable[int]) -> Array:
+        unmoved = self.ubm.weights if name == "weights" else float(name == "spreads")
+        speakers = list(speakers)
+        stack = np.empty((len(speakers), *self.ubm.means.shape[: 1 if name == "weights" else 2]))
+        for row, speaker in enumerate(speakers):
+            stack[row] = self.models[speaker].get(name, unmoved)
+        return stack
+
+    def parameter(self, name: str, speakers: Iterable[int] | None = None) -> Array:
+        """The ``weights``, ``means`` or ``variances`` of some speakers, by default of all."""
+        speakers = range(len(self)) if speakers is None else speakers
+        if name == "means":
+            return self.ubm.means + self._stack("shifts", speakers) / self._inverse_std
+        if name == "variances":
+            return self.ubm.variances * self._stack("spreads", speakers)
+        return self._stack(name, speakers)
 
     def score(
         self, utterances: Utterances, n_top: int | None, speakers: NDArray[np.intp] | None = None
@@ -46,11 +74,11 @@ class SpeakerModels:
         speakers = np.arange(len(self)) if speakers is None else speakers
         if n_top is not None and n_top < len(self.ubm):
             tiles, tile_of = np.unique(speakers // LANES, return_inverse=True)
-            add_chunk = partial(self._top_totals, n_top, self._table, tiles)
+            add_chunk = partial(self._top_totals, n_top, self._tables(tiles.tolist()))
             totals = _sum_by_utterance(add_chunk, utterances, -(-_CHUNK_PAIRS // n_top))
             totals = totals[:, tile_of * LANES + speakers % LANES]
-        elif set(self.adapted) == {"weights"}:
-            ratios = (self.adapted["weights"][speakers] / self.ubm.weights).T.astype(np.float32)
+        elif self._adapted == {"weights"}:
+            ratios = (self._stack("weights", speakers) / self.ubm.weights).T.astype(np.float32)
             totals = _sum_by_utterance(partial(self._reweighted_totals, ratios), utterances, 2048)
         else:
             totals = self._exact_totals(utterances, speakers)
@@ -60,7 +88,7 @@ class SpeakerModels:
         reference = log_likelihoods(self.ubm, utterances)
 
         def of_speaker(s: int) -> Array:
-            model = Mixture(*(self.parameter(p)[s] for p in ("weights", "means", "variances")))
+            model = Mixture(*(self.parameter(p, [s])[0] for p in ("weights", "means", "variances")))
             ratios = log_likelihoods(model, utterances) - reference
             return np.add.reduceat(ratios, utterances.bounds[:-1])
 
@@ -75,16 +103,14 @@ class SpeakerModels:
             log_ratios[block.rows] = np.log(joint @ ratios / joint.sum(axis=1, keepdims=True))
         return np.add.reduceat(log_ratios, np.flatnonzero(np.diff(owners, prepend=-1)))
 
-    def _top_totals(
-        self, n_top: int, table: Array, tiles: NDArray, frames: Array, owners: NDArray
-    ) -> Array:
+    def _top_totals(self, n_top: int, tiles: list[Array], frames: Array, owners: NDArray) -> Array:
         chosen = np.zeros((len(frames), n_top), np.int32)
         log_posteriors = np.full(chosen.shape, np.nan, np.float32)
         for block in likelihood_blocks(self.ubm, frames):
             kernels.top_posteriors(block.log_joint, chosen[block.rows], log_posteriors[block.rows])
 
         totals = np.zeros((len(tiles), owners[-1] + 1, LANES))
-        pairs = self._pair_log_ratios((table[tile] for tile in tiles), frames, chosen)
+        pairs = self._pair_log_ratios(tiles, frames, chosen)
         for (log_ratios, slots), out in zip(pairs, totals, strict=True):
             ratio_kernels.add_frame_log_ratios(log_ratios, slots, log_posteriors, owners, out)
         return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1)
@@ -93,12 +119,12 @@ class SpeakerModels:
         self, tiles: Iterable[Array], frames: Array, chosen: NDArray
     ) -> Iterator[tuple[Array, NDArray]]:
         """For each tile: rows of log-ratios, and the row of each (frame, chosen component)."""
-        if set(self.adapted) == {"weights"}:
+        if self._adapted == {"weights"}:
             slots = chosen.astype(np.uintp)
             yield from ((tile[:, 0], slots) for tile in tiles)
             return
         slots, groups = ratio_kernels.sort_by_component(chosen, len(self.ubm))
-        n_terms = frames.shape[1] * (2 if "variances" in self.adapted else 1)
+        n_terms = frames.shape[1] * (2 if "spreads" in self._adapted else 1)
         residuals = np.zeros((len(groups) * ratio_kernels.GROUP, n_terms), np.float32)
         ratio_kernels.fill_residuals(
             read_only(frames),
@@ -117,32 +143,38 @@ class SpeakerModels:
     def _inverse_std(self) -> Array:
         return self.ubm.variances**-0.5
 
-    def _log_ratio_terms(self, speakers: slice) -> list[Array]:
+    def _log_ratio_terms(self, speakers: range) -> list[Array]:
         """A component's log-ratio to the UBM's, as a polynomial in ``u = (x - mean) / std``."""
-        constant = np.log(self.parameter("weights")[speakers] / self.ubm.weights)[..., None]
-        if set(self.adapted) == {"weights"}:
+        constant = np.log(self._stack("weights", speakers) / self.ubm.weights)[..., None]
+        if self._adapted == {"weights"}:
             return [constant]
-        shift = (self.parameter("means")[speakers] - self.ubm.means) * self._inverse_std
-        if "variances" not in self.adapted:
+        shift = self._stack("shifts", speakers)
+        if "spreads" not in self._adapted:
             return [constant - np.einsum("scf,scf->sc", shift, shift)[..., None] / 2, shift]
-        sharpness = self.ubm.variances / self.adapted["variances"][speakers]
+        sharpness = 1 / self._stack("spreads", speakers)
         constant += np.sum(np.log(sharpness) - sharpness * shift**2, axis=2, keepdims=True) / 2
         return [constant, sharpness * shift, (1 - sharpness) / 2]
 
     @cached_property
-    def _table(self) -> Array:
-        """The polynomials as ``(tile, component, term, lane)``, a tile holding 16 speakers."""
-        n_terms = sum(terms.shape[2] for terms in self._log_ratio_terms(slice(1)))
-        shape = padded(len(self)) // LANES, len(self.ubm), n_terms, LANES
-        table = aligned_zeros(shape, np.float32)
+    def _built(self) -> dict[int, Array]:
+        return {}
 
-        def fill(tile: int) -> None:
-            terms = self._log_ratio_terms(slice(tile * LANES, (tile + 1) * LANES))
+    def _tables(self, tiles: list[int]) -> list[Array]:
+        """The polynomials of each tile of 16 speakers, ``(component, term, lane)``.
+
+        A tile is built when it is first scored, so one claim costs the same among many speakers.
+        """
+
+        def build(tile: int) -> None:
+            terms = self._log_ratio_terms(range(len(self))[tile * LANES : (tile + 1) * LANES])
             speakers = np.concatenate(terms, axis=2, dtype=np.float32)
-            table[tile, :, :, : len(speakers)] = speakers.transpose(1, 2, 0)
+            table = aligned_zeros((*speakers.shape[1:], LANES), np.float32)
+            table[:, :, : len(speakers)] = speakers.transpose(1, 2, 0)
+            self._built[tile] = table
 
-        thread_map(fill, range(len(table)))
-        return table
+        if missing := [tile for tile in tiles if tile not in self._built]:
+            thread_map(build, missing)
+        return [self._built[tile] for tile in tiles]
 
 
 def _sum_by_utterance(

@@ -61,6 +61,25 @@ class WeightRule:
     world_utterances: NDArray[np.intp] | None = None
     closest: float = 1.0
 
+    @property
+    def is_single_pass(self) -> bool:
+        """Whether the weights follow from the counts under the UBM, which add."""
+        return self.criterion in ("mle", "map") and self.n_iter == 1
+
+    def count(self, speakers: list[Utterances]) -> Array:
+        """Each speaker's counts under the UBM."""
+
+        def counts_of(speaker: Utterances) -> Array:
+            return count_frames(posterior_matrix(self.ubm, speaker), np.ones(len(self.ubm)))
+
+        return np.array(thread_map(counts_of, speakers))
+
+    def from_counts(self, counts: Array) -> Array:
+        """One step of MAP, or of MLE."""
+        if self.criterion == "map":
+            return map_rule.adapt_weights(self.ubm.weights, counts, self.relevance)
+        return normalise(counts)
+
     def adapt(self, speakers: list[Utterances]) -> Array:
         """Return a row of weights for each speaker."""
         if self.criterion != "mmie":
@@ -74,11 +93,7 @@ class WeightRule:
         weights = prior
         is_generative = self.criterion in ("mle", "map")
         for _ in range(self.n_iter if is_generative else PAPER_ITERATIONS["mle"]):
-            counts = count_frames(posteriors, weights / prior)
-            if self.criterion == "map":
-                weights = map_rule.adapt_weights(prior, counts, self.relevance)
-            else:
-                weights = normalise(counts)
+            weights = self.from_counts(count_frames(posteriors, weights / prior))
         if self.criterion == "mmie_approx":
             for _ in range(self.n_iter):
                 weights = mmie_approx_update(weights, prior)

@@ -4,13 +4,14 @@ from skspk.detection.error_rates import actual_dcf, cllr, equal_error_rate, min_
 from skspk.metrics.displays.det import DetDisplay
 from skspk.metrics.displays.distribution import ScoreDistributionDisplay
 from skspk.metrics.displays.search import SearchDisplay
-from skspk.metrics.scorers import eer_scorer, make_dcf_scorer, min_dcf_scorer
+from skspk.metrics.scorers import TrialScorer, eer_scorer, make_dcf_scorer, min_dcf_scorer
 from skspk.metrics.uncertainty import compare_systems, confidence_interval
 
 __all__ = [
     "DetDisplay",
     "ScoreDistributionDisplay",
     "SearchDisplay",
+    "TrialScorer",
     "actual_dcf",
     "cllr",
     "compare_systems",

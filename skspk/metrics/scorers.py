@@ -1,44 +1,49 @@
 """Scorers for searches: every utterance against every speaker, negated: greater is better."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from sklearn.metrics._scorer import _Scorer
-
 from skspk.detection.error_rates import equal_error_rate, min_dcf
-from skspk.scoring.matrix import as_score_matrix, mark_targets, score_matrix
+from skspk.scoring.matrix import make_trials
+
+Metric = Callable[..., float]
 
 
-class _TrialScorer(_Scorer):
-    """A scorer of every utterance against every speaker: ``scorer(estimator, X, y)``, negated.
+@dataclass(frozen=True, eq=False)
+class TrialScorer:
+    """Make a scorer of any metrics of trials, negated: ``scorer(estimator, X, y)``.
 
-    It extends scikit-learn's own class, as only that lets a search's scorers share their scores.
+    Every utterance is tried against every speaker, once however many metrics there are.
+
+    Parameters
+    ----------
+    metric : callable, or dict of them by name
+        Each is called as ``metric(y_true, y_score)``, and lower is better. With a dict, a search
+        records them all, and its ``refit`` names the one to choose by.
 
     Examples
     --------
     >>> from sklearn.svm import LinearSVC
-    >>> from skspk.metrics import eer_scorer
+    >>> from skspk.metrics import TrialScorer, equal_error_rate, min_dcf
     >>> svm = LinearSVC().fit([[0.0], [1.0]], ["ann", "bob"])
-    >>> eer_scorer(svm, [[0.0], [0.9], [0.1], [1.0]], ["ann", "ann", "bob", "bob"])
-    -0.5
+    >>> scorer = TrialScorer({"eer": equal_error_rate, "dcf": min_dcf})
+    >>> scorer(svm, [[0.0], [0.9], [0.1], [1.0]], ["ann", "ann", "bob", "bob"])
+    {'eer': -0.5, 'dcf': -0.75}
     """
 
-    def __init__(self, metric: Callable[..., float], **options: Any) -> None:
-        super().__init__(metric, -1, options, ("decision_function", "predict_proba"))
+    metric: Metric | Mapping[str, Metric]
 
-    def _score(self, recall: Any, estimator: Any, X: Any, y_true: Any, **metadata: Any) -> float:
-        if any(value is not None for value in metadata.values()):
-            raise TypeError(f"Scorers of trials take no {', '.join(metadata)}.")
-        targets = mark_targets(estimator, y_true)
-        if targets.shape[1] > 2 and hasattr(estimator, "decision_function"):
-            decisions = recall(estimator, "decision_function", X, pos_label=None)
-            scores = as_score_matrix(estimator, decisions)
-        else:
-            scores = score_matrix(estimator, X)
-        return -self._score_func(targets, scores, **self._kwargs)
+    def __call__(self, estimator: Any, X: Any, y: Any) -> Any:
+        """Score the trials, and negate each metric of them."""
+        trials = make_trials(estimator, X, y)
+        if isinstance(self.metric, Mapping):
+            return {name: -metric(*trials) for name, metric in self.metric.items()}
+        return -self.metric(*trials)
 
 
-def make_dcf_scorer(*, p_target: float = 0.01, c_miss: float = 10, c_fa: float = 1) -> _Scorer:
+def make_dcf_scorer(*, p_target: float = 0.01, c_miss: float = 10, c_fa: float = 1) -> TrialScorer:
     """Make a scorer of the negated minimum detection cost, for an application's costs.
 
     ``eer_scorer`` and ``min_dcf_scorer`` are ready-made. Each is called as
@@ -58,8 +63,8 @@ def make_dcf_scorer(*, p_target: float = 0.01, c_miss: float = 10, c_fa: float =
     >>> voxsrc_scorer(svm, [[0.0], [0.6], [1.0]], ["ann", "ann", "bob"])
     -0.33...
     """
-    return _TrialScorer(min_dcf, p_target=p_target, c_miss=c_miss, c_fa=c_fa)
+    return TrialScorer(partial(min_dcf, p_target=p_target, c_miss=c_miss, c_fa=c_fa))
 
 
-eer_scorer = _TrialScorer(equal_error_rate)
+eer_scorer = TrialScorer(equal_error_rate)
 min_dcf_scorer = make_dcf_scorer()

@@ -1,30 +1,32 @@
 """Classifiers whose speaker models are adapted from one UBM and scored against it."""
 
-import copy
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.batch import Batch
-from skspk._base.labels import Rows, rows_by_label
+from skspk._base.labels import Rows, group_speakers, rows_by_label
+from skspk._base.models import Model, Models
+from skspk._base.protocol import SpeakerClassifier
 from skspk._base.validation import check_frames, check_labels, check_number
 from skspk._runtime.threads import thread_map
-from skspk.gmm.mixture import Array
-from skspk.gmm.speakers import SpeakerModels
+from skspk.gmm.mixture import Array, Mixture
+from skspk.gmm.speakers import SpeakerModels, relative_to
 from skspk.gmm.utterances import Utterances
-from skspk.models.base import EnrollingClassifier, group_speakers
 from skspk.models.ubm import obtain_ubm
 
-# Takes each speaker's utterances, and gives the adapted parameters by name.
+# Takes each speaker's utterances, and gives the adapted parameters by name, a row a speaker.
 Adapter = Callable[[list[Utterances]], dict[str, Array]]
+# Bounds the float64 parameters that exist before they are made compact.
+_SPEAKERS_AT_ONCE = 64
 
 
-class CoupledClassifier(EnrollingClassifier):
+class CoupledClassifier(SpeakerClassifier):
     """Subclasses say how to adapt, in `_check_parameters` and `_adapter`."""
 
     ubm: Any
@@ -40,63 +42,60 @@ class CoupledClassifier(EnrollingClassifier):
     def _adapter(self) -> Adapter:
         raise NotImplementedError
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:
+    def fit(self, X: Any, y: ArrayLike) -> Self:  # type: ignore[override]
         """Train the UBM, unless it is trained, on the rows labelled -1; enrol the others."""
         self._check_parameters()
-        batch = check_frames(self, X, reset=True)
+        # Checked once for both stages, which on a cluster also computes the frames once.
+        return super().fit(check_frames(self, X, reset=True), y)
+
+    def train(self, X: Any, y: NDArray) -> Self:
+        """Train the UBM, unless it is trained, on the rows labelled -1, or on all if none is."""
+        self._check_parameters()
+        batch = X if isinstance(X, Batch) else check_frames(self, X, reset=True)
         labels = check_labels(y, len(batch))
-        names, groups = group_speakers(labels)
         self.ubm_ = obtain_ubm(self.ubm, batch, labels)
+        self._prior = self.ubm_._mixture()
         self._learn_from_background(batch, labels)
-        return self._set_speakers(names, self._adapt(batch, groups))
+        return self
 
-    def _enrol_more(self, X: Any, y: ArrayLike) -> tuple[NDArray, dict[str, Array]]:
-        batch = self._check_input(X)
+    def _enrol(self, X: Any, labels: NDArray) -> Models:
+        return self.make_models(X, labels)
+
+    @cached_property
+    def _prior(self) -> Mixture:
+        return self.ubm_._mixture()
+
+    def make_models(self, probes: Any, y: NDArray) -> Models:
+        """Adapt the UBM to each speaker's frames."""
+        batch = self._check_input(probes)
         names, groups = group_speakers(check_labels(y, len(batch)))
-        return names, self._adapt(batch, groups)
-
-    def _adapt(self, batch: Batch, groups: list[Rows]) -> dict[str, Array]:
-        first, *rest = batch.map_groups(self._adapter(), groups)
-        return (
-            {k: np.concatenate([first[k], *(r[k] for r in rest)]) for k in first} if rest else first
+        adapt = partial(_adapt_in_runs, self._adapter(), self._prior)
+        return Models(
+            zip(names, chain(*batch.map_groups(adapt, groups) if groups else []), strict=True)
         )
 
-    def _set_speakers(self, classes: NDArray, models: dict[str, Array]) -> Self:
-        self._speakers = SpeakerModels(self.ubm_._mixture(), models)
-        return super()._set_speakers(classes, models)
-
-    def _as_cohort(self, X: Any, y: ArrayLike) -> Self:
-        # A cohort is most of a saved system's size, and float32 halves it wherever it is enough.
-        names, models = self._enrol_more(X, y)
-        if np.max(self.ubm_.means_**2 / self.ubm_.covariances_) < 100**2:
-            models = {name: values.astype(np.float32) for name, values in models.items()}
-        return copy.copy(self)._set_speakers(names, models)
-
     def _check_input(self, X: Any) -> Batch:
-        check_is_fitted(self)
         self._check_parameters()
-        batch = check_frames(self, X, reset=False)
+        batch = X if isinstance(X, Batch) else check_frames(self, X, reset=False)
         self.ubm_._check_front_end(batch)
         return batch
 
-    def score_matrix(self, X: Any) -> Array:
-        """The mean frame log-likelihood ratios, ``(n_utterances, n_speakers)``."""
-        batch = self._check_input(X)
-        scores = np.concatenate(batch.map(partial(self._speakers.score, n_top=self.n_top)))
+    def _speakers(self, models: Models) -> SpeakerModels:
+        return models.derived("tables", lambda: SpeakerModels(self._prior, list(models.values())))
+
+    def score_models(self, probes: Any, models: Models) -> Array:
+        """The mean frame log-likelihood ratios, ``(n_utterances, n_models)``."""
+        batch = self._check_input(probes)
+        scores = np.concatenate(batch.map(partial(self._speakers(models).score, n_top=self.n_top)))
         return _check_finite(scores, np.arange(len(scores)))
 
-    def score_pairs(self, X: Any, rows: Rows, columns: Rows) -> Array:
-        """Score the cells ``[rows, columns]`` of the score matrix, and compute no others."""
-        batch = self._check_input(X)
-        for name, cells, end in [
-            ("rows", rows, len(batch)),
-            ("columns", columns, len(self.classes_)),
-        ]:
-            if not 0 <= np.min(cells) <= np.max(cells) < end:
-                raise ValueError(f"{name} must lie from 0 to {end - 1}.")
-        rows, columns = np.asarray(rows), np.asarray(columns)
+    def score_cells(self, probes: Any, models: Models, rows: Rows, columns: Rows) -> Array:
+        """Score the cells ``[rows, columns]``, and compute no others."""
+        batch = self._check_input(probes)
+        if not 0 <= rows.min() <= rows.max() < len(batch):
+            raise ValueError(f"rows must lie from 0 to {len(batch) - 1}.")
         used, trials = rows_by_label(rows)
-        score = partial(_score_each, self._speakers, self.n_top)
+        score = partial(_score_each, self._speakers(models), self.n_top)
         parts = batch.select(used).map(score, [columns[of_row] for of_row in trials])
         scores = np.empty(len(rows))
         scores[np.concatenate(trials)] = np.concatenate(parts)
@@ -105,35 +104,32 @@ class CoupledClassifier(EnrollingClassifier):
     @property
     def weights_(self) -> Array:
         """The weights of each speaker, ``(n_speakers, n_components)``."""
-        return self._speakers.parameter("weights")
+        return self._speakers(self.models_).parameter("weights")
 
     @property
     def means_(self) -> Array:
         """The means of each speaker, ``(n_speakers, n_components, n_features)``."""
-        return self._speakers.parameter("means")
+        return self._speakers(self.models_).parameter("means")
 
     @property
     def covariances_(self) -> Array:
         """The variances of each speaker, ``(n_speakers, n_components, n_features)``."""
-        return self._speakers.parameter("variances")
-
-    def __getstate__(self) -> dict[str, Any]:
-        # The scoring tables are derived from ``models_``.
-        return {k: v for k, v in super().__getstate__().items() if k != "_speakers"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "models_" in state:
-            self._set_speakers(self.classes_, self.models_)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "models_")
+        return self._speakers(self.models_).parameter("variances")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         tags.classifier_tags.poor_score = True  # On tables, where an utterance is one frame.
         return tags
+
+
+def _adapt_in_runs(adapt: Adapter, ubm: Mixture, speakers: list[Utterances]) -> list[Model]:
+    models: list[Model] = []
+    for start in range(0, len(speakers), _SPEAKERS_AT_ONCE):
+        stacks = relative_to(ubm, adapt(speakers[start : start + _SPEAKERS_AT_ONCE]))
+        rows = zip(*stacks.values(), strict=True)
+        models += [dict(zip(stacks, row, strict=True)) for row in rows]
+    return models
 
 
 def _score_each(

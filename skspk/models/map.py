@@ -1,10 +1,19 @@
 """The GMM-UBM classifier, with iterative MAP adaptation."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from skspk._base.models import Models
+from skspk._base.protocol import cannot_append
 from skspk._base.validation import check_number
-from skspk.gmm.map import adapt_speakers
+from skspk._runtime.threads import thread_map
+from skspk.gmm.map import adapt, merge
+from skspk.gmm.mixture import Array, Mixture
+from skspk.gmm.utterances import Utterances
 from skspk.models._coupled import Adapter, CoupledClassifier
 
 
@@ -68,11 +77,31 @@ class MAPAdaptedGMM(CoupledClassifier):
         if not (isinstance(self.adapt, str) and self.adapt and set(self.adapt) <= set("mvw")):
             raise ValueError(f"adapt must be one or more of 'm', 'v' and 'w', not {self.adapt!r}.")
 
-    def _adapter(self) -> Adapter:
-        return partial(
-            adapt_speakers,
-            self.ubm_._mixture(),
-            relevance=self.relevance_factor,
-            n_iter=self.n_iter,
-            parts=self.adapt,
+    def adapt_speaker(self, ubm: Mixture, utterances: Utterances) -> dict[str, Array]:
+        """Give one speaker's ``weights``, ``means`` or ``variances``. A new rule overrides it."""
+        return adapt(
+            ubm, utterances, relevance=self.relevance_factor, n_iter=self.n_iter, parts=self.adapt
         )
+
+    def _adapter(self) -> Adapter:
+        # The rule travels to a cluster's workers, and the enrolled speakers need not.
+        return partial(_adapt_each, partial(self.with_models(Models()).adapt_speaker, self._prior))
+
+    def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
+        """Add the statistics of more speech to those of single-pass models."""
+        if self.n_iter > 1 or type(self).adapt_speaker is not MAPAdaptedGMM.adapt_speaker:
+            raise cannot_append("this rule needs the earlier frames, as any n_iter above 1 does")
+        new = self.make_models(probes, y)
+        if any(
+            model.keys() != new[label].keys() or "counts" not in model
+            for label, model in models.items()
+        ):
+            raise cannot_append("the model was made without the statistics that this needs")
+        return Models((label, merge(self._prior, models[label], new[label])) for label in new)
+
+
+def _adapt_each(
+    rule: Callable[[Utterances], dict[str, Array]], speakers: list[Utterances]
+) -> dict[str, Array]:
+    models = thread_map(rule, speakers)
+    return {name: np.array([model[name] for model in models]) for name in models[0]}

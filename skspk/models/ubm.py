@@ -17,7 +17,6 @@ from skspk._base.batch import Batch
 from skspk._base.caching import open_cache
 from skspk._base.frames import agree
 from skspk._base.labels import is_background
-from skspk._base.sharing import once
 from skspk._base.validation import check_frames, check_labels, check_number
 from skspk._runtime.progress import progress_bar
 from skspk._runtime.threads import thread_map
@@ -118,7 +117,12 @@ class UBM(DensityMixin, BaseEstimator):
             )
         train = partial(self._train, batch)
         if self.memory is not None and self._is_repeatable():
-            train = partial(open_cache(self.memory), (self._settings(), batch.digest()), train)
+            # A subclass may train otherwise, and have parameters of its own.
+            settings = {
+                k: v for k, v in self.get_params().items() if k not in ("memory", "verbose")
+            }
+            key = type(self).__module__, type(self).__qualname__, settings, batch.digest()
+            train = partial(open_cache(self.memory), key, train)
         mixture, history = train()
 
         self.weights_, self.means_ = mixture.weights, mixture.means
@@ -252,11 +256,7 @@ def obtain_ubm(ubm: Any, batch: Batch, labels: NDArray | None) -> UBM:
             f"All utterances are of one class, speaker {labels[0]}, who would be compared with "
             "themself. Add background speech labelled -1, or pass a trained UBM."
         )
-    batch = background_of(batch, labels)
-    train = partial(clone(ubm)._fit, batch)
-    if not ubm._is_repeatable():
-        return train()
-    return once(train, lambda: (ubm._settings(), batch.front_end, batch.digest()))
+    return clone(ubm)._fit(background_of(batch, labels))
 
 
 def background_of(batch: Batch, labels: NDArray | None) -> Batch:

@@ -4,50 +4,53 @@ import copy
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from sklearn import config_context
-from sklearn.svm import SVC
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
-from skspk._base.labels import Rows, is_background
+from skspk._base.labels import Rows, group_speakers, is_background
+from skspk._base.models import Model, Models
+from skspk._base.protocol import SpeakerClassifier, cannot_append
 from skspk._base.validation import check_labels, check_number
 from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array
-from skspk.models.base import EnrollingClassifier, group_speakers
 
 
-class _VectorClassifier(EnrollingClassifier):
-    def fit(self, X: Any, y: ArrayLike) -> Self:
+class VectorClassifier(SpeakerClassifier):
+    """A classifier of the rows of a 2-D array."""
+
+    def fit(self, X: Any, y: Any, **metadata: Any) -> Self:
         """Learn from the rows labelled -1, or from all if there are none; enrol the others."""
-        X = self._check_vectors(X, reset=True)
-        labels = check_labels(y, len(X))
-        names, groups = group_speakers(labels)
-        if len(names) == 1 and not is_background(labels).any():
-            raise ValueError(
-                f"All utterances are of one class, speaker {names[0]}, with no one to tell them "
-                "from. Add background speech labelled -1."
-            )
-        self._learn_from_background(X, is_background(labels))
-        return self._set_speakers(names, self._enrol(X, groups))
+        self._check_vectors(X, reset=True)  # Its errors are clearer than those of the labels.
+        return super().fit(X, y, **metadata)
 
-    def _enrol_more(self, X: Any, y: ArrayLike) -> tuple[NDArray, dict[str, Array]]:
-        X = self._check_vectors(X, reset=False)
-        names, groups = group_speakers(check_labels(y, len(X)))
-        return names, self._enrol(X, groups)
-
-    def _check_vectors(self, X: Any, reset: bool) -> Array:
-        if not reset:
-            check_is_fitted(self)
+    def _check_vectors(self, X: Any, reset: bool = False) -> Array:
+        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd" and not reset
+        # scikit-learn's check takes longer than scoring one utterance.
+        if is_plain and X.size and X.shape[1] == self.n_features_in_ and np.isfinite(X.sum()):
+            return X
         return validate_data(self, X, reset=reset, dtype=(np.float64, np.float32))
 
-    def _learn_from_background(self, X: Array, background: NDArray[np.bool_]) -> None:
-        raise NotImplementedError
+    def _training_set(self, X: Any, y: NDArray) -> tuple[Array, NDArray[np.bool_]]:
+        """The vectors, and which are the background."""
+        X = self._check_vectors(X, reset=True)
+        labels = check_labels(y, len(X))
+        background = is_background(labels)
+        if not background.any() and (labels == labels[0]).all():
+            raise ValueError(
+                f"All utterances are of one class, speaker {labels[0]}, with no one to tell them "
+                "from. Add background speech labelled -1."
+            )
+        return X, background
 
-    def _enrol(self, X: Array, groups: list[Rows]) -> dict[str, Array]:
-        raise NotImplementedError
+    def _by_speaker(self, probes: Any, y: NDArray) -> dict[Any, Array]:
+        """Each speaker's vectors, in the order of their labels."""
+        X = self._check_vectors(probes)
+        names, groups = group_speakers(check_labels(y, len(X)))
+        return {name: X[rows] for name, rows in zip(names.tolist(), groups, strict=True)}
 
 
-class SpeakerSVM(_VectorClassifier):
+class SpeakerSVM(VectorClassifier):
     """A linear SVM for each speaker, with the background alone as its negatives.
 
     ``X`` is ``(n_utterances, n_features)``. A multi-class ``LinearSVC`` also trains each speaker
@@ -63,7 +66,7 @@ class SpeakerSVM(_VectorClassifier):
     ----------
     classes_ : ndarray of shape (n_speakers,)
     background_ : ndarray of shape (n_background, n_features)
-        Kept for ``partial_fit``.
+        Kept for later enrolments.
 
     Examples
     --------
@@ -73,50 +76,73 @@ class SpeakerSVM(_VectorClassifier):
     [[1.0, -1.0]]
     """
 
+    _excluded = np.empty(0, np.intp)
+
     def __init__(self, C: float = 1.0) -> None:
         self.C = C
 
-    def score_matrix(self, X: Any) -> Array:
-        """Each speaker's decision value, ``(n_utterances, n_speakers)``."""
-        X = self._check_vectors(X, reset=False)
-        return X @ self.models_["coef"].T + self.models_["intercept"]
-
-    def _as_cohort(self, X: Any, y: ArrayLike) -> Self:
-        # A cohort speaker must not be among their own negatives.
-        return copy.copy(self).fit(X, y)
-
-    def _learn_from_background(self, X: Array, background: NDArray[np.bool_]) -> None:
+    def train(self, X: Any, y: NDArray) -> Self:
+        """Keep the background as the negatives."""
         check_number(self, "C", above=0)
+        X, background = self._training_set(X, y)
         self.background_ = X[background]
+        return self
 
-    def _enrol(self, X: Array, groups: list[Rows]) -> dict[str, Array]:
-        has_background = len(self.background_) > 0
-        if not has_background and len(groups) == 1:
+    def excluding(self, rows: Rows) -> Self:
+        """A copy without some of the negatives."""
+        twin = copy.copy(self)
+        twin._excluded = np.union1d(self._excluded, rows)
+        return twin
+
+    def make_models(self, probes: Any, y: NDArray) -> Models:
+        """Train each speaker's SVM. A model keeps its vectors, so that more can be appended."""
+        return self._separate(self._by_speaker(probes, y))
+
+    def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
+        """Train the SVMs again, on the earlier vectors and the new."""
+        if any("vectors" not in model for model in models.values()):
+            raise cannot_append("the model was made without the vectors that this needs")
+        new = self._by_speaker(probes, y)
+        return self._separate({k: np.vstack([models[k]["vectors"], new[k]]) for k in new})
+
+    def _separate(self, speakers: dict[Any, Array]) -> Models:
+        from sklearn.svm import SVC  # Slow to import, and needed only here.
+
+        background = np.delete(self.background_, self._excluded, axis=0)
+        has_background = len(background) > 0
+        if not has_background and len(speakers) == 1:
             raise ValueError("A lone speaker needs negatives. Fit with background speech first.")
-        negatives = (self.background_ if has_background else X).astype(np.float64)
+        negatives = (background if has_background else np.vstack([*speakers.values()])).astype(
+            np.float64
+        )
+        owners = np.repeat(list(speakers), [len(vectors) for vectors in speakers.values()])
         # One Gram matrix of the negatives serves every speaker.
         gram = negatives @ negatives.T
 
-        def train(rows: Rows) -> tuple[Array, float]:
+        def separate(label: Any) -> tuple[Any, Model]:
             if has_background:
-                own = X[rows].astype(np.float64)
+                # Where libsvm stops depends on the order of the rows.
+                own = speakers[label][speakers[label].sum(axis=1).argsort()].astype(np.float64)
                 across = own @ negatives.T
                 kernel = np.block([[own @ own.T, across], [across.T, gram]])
-                pieces, is_target = [own, negatives], np.arange(len(kernel)) < len(rows)
+                pieces, is_target = [own, negatives], np.arange(len(kernel)) < len(own)
             else:
-                kernel, pieces, is_target = gram, [negatives], np.isin(np.arange(len(X)), rows)
+                kernel, pieces, is_target = gram, [negatives], owners == label
             with config_context(assume_finite=True):
                 svm = SVC(C=self.C, kernel="precomputed").fit(kernel, is_target)
             alpha = np.zeros(len(kernel))
             alpha[svm.support_] = svm.dual_coef_[0]
-            shares = np.split(alpha, [len(pieces[0])])
-            return sum(map(np.dot, shares, pieces)), svm.intercept_[0]
+            coef = sum(map(np.dot, np.split(alpha, [len(pieces[0])]), pieces))
+            return label, {"coef": coef, "intercept": svm.intercept_[0], "vectors": speakers[label]}
 
-        coef, intercept = zip(*thread_map(train, groups), strict=True)
-        return {"coef": np.array(coef), "intercept": np.array(intercept)}
+        return Models(thread_map(separate, list(speakers)))
+
+    def score_models(self, probes: Any, models: Models) -> Array:
+        """Each SVM's decision value, ``(n_utterances, n_models)``."""
+        return self._check_vectors(probes) @ models.stacked("coef").T + models.stacked("intercept")
 
 
-class CosineScorer(_VectorClassifier):
+class CosineScorer(VectorClassifier):
     """Score by the angle between an utterance's vector and the mean direction of a speaker's.
 
     ``X`` is ``(n_utterances, n_features)``. Angles are measured about the mean of the rows
@@ -135,17 +161,37 @@ class CosineScorer(_VectorClassifier):
     [[1.0, 0.0]]
     """
 
-    def score_matrix(self, X: Any) -> Array:
-        """The cosines, ``(n_utterances, n_speakers)``."""
-        vectors = _unit(self._check_vectors(X, reset=False) - self.mean_)
-        return (vectors @ self.models_["direction"].T).astype(np.float64)
+    is_symmetric = True
 
-    def _learn_from_background(self, X: Array, background: NDArray[np.bool_]) -> None:
+    def train(self, X: Any, y: NDArray) -> Self:
+        """Learn the centre."""
+        X, background = self._training_set(X, y)
         self.mean_ = X.mean(axis=0, where=background[:, None] if background.any() else True)
+        return self
 
-    def _enrol(self, X: Array, groups: list[Rows]) -> dict[str, Array]:
-        means = [_unit(X[rows] - self.mean_).mean(axis=0) for rows in groups]
-        return {"direction": _unit(np.array(means))}
+    def make_models(self, probes: Any, y: NDArray) -> Models:
+        """Add up each speaker's unit vectors."""
+        speakers = self._by_speaker(probes, y)
+        return Models(
+            {k: {"total": _unit(X - self.mean_).sum(axis=0)} for k, X in speakers.items()}
+        )
+
+    def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
+        """Add more unit vectors to the totals."""
+        if any("total" not in model for model in models.values()):
+            raise cannot_append("the model was made without the statistics that this needs")
+        totals = models.stacked("total") + self.make_models(probes, y).stacked("total")
+        return Models.from_arrays(models, total=totals)
+
+    def score_models(self, probes: Any, models: Models) -> Array:
+        """The cosines, ``(n_utterances, n_models)``."""
+
+        def directions() -> Array:
+            # Format 1 kept the direction alone.
+            return _unit(np.array([m.get("total", m.get("direction")) for m in models.values()]))
+
+        vectors = _unit(self._check_vectors(probes) - self.mean_)
+        return (vectors @ models.derived("directions", directions).T).astype(np.float64)
 
 
 def _unit(vectors: Array) -> Array:

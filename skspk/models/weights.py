@@ -9,6 +9,8 @@ from sklearn.utils import check_random_state
 
 from skspk._base.batch import Batch
 from skspk._base.labels import is_background
+from skspk._base.models import Models
+from skspk._base.protocol import cannot_append
 from skspk._base.validation import check_choice, check_number
 from skspk.gmm.likelihood import posterior_matrix
 from skspk.gmm.mixture import Array
@@ -142,6 +144,22 @@ class MMIEWeightGMM(WeightCriterionMixin, CoupledClassifier):
     def _adapter(self) -> Adapter:
         return partial(_adapt_weights, self._rule(self.closest))
 
+    def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
+        """Add the counts of more speech to those of single-pass models."""
+        rule = self._rule()
+        if not rule.is_single_pass:
+            raise cannot_append("only 'map' and 'mle' with n_iter=1 do without the earlier frames")
+        if any("counts" not in model for model in models.values()):
+            raise cannot_append("the model was made without the statistics that this needs")
+        counts = models.stacked("counts") + self.make_models(probes, y).stacked("counts")
+        return Models.from_arrays(models, **_from_counts(rule, counts))
+
 
 def _adapt_weights(rule: WeightRule, speakers: list[Utterances]) -> dict[str, Array]:
+    if rule.is_single_pass:
+        return _from_counts(rule, rule.count(speakers))
     return {"weights": rule.adapt(speakers)}
+
+
+def _from_counts(rule: WeightRule, counts: Array) -> dict[str, Array]:
+    return {"weights": np.array(list(map(rule.from_counts, counts))), "counts": counts}

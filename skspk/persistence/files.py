@@ -3,25 +3,28 @@
 import json
 import math
 import os
-import secrets
-import shutil
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from skspk._base.messages import shorten
+from skspk._runtime.files import locking, replacing
 from skspk.persistence.encoding import Decoder, Encoder
+from skspk.persistence.format_1 import migrate
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _CONTENTS = "system.json"
+File = str | os.PathLike[str] | BinaryIO
 
 
-def save(estimator: Any, path: str | os.PathLike[str]) -> None:
+def save(estimator: Any, path: File) -> None:
     """Save a fitted estimator, pipeline or wrapper; of a search, its best estimator.
 
     The file is replaced in one step, so a crash leaves the old one whole. Every later version of
@@ -31,7 +34,7 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     ----------
     estimator : fitted estimator
         Made of skspk's estimators, and those of scikit-learn that hold only numbers and arrays.
-    path : str or path-like
+    path : str, path-like or open binary file
 
     Examples
     --------
@@ -42,32 +45,20 @@ def save(estimator: Any, path: str | os.PathLike[str]) -> None:
     check_is_fitted(estimator)
     encoder = Encoder()
     contents = json.dumps({"format": FORMAT_VERSION, "system": encoder.encode(estimator)})
-    path = Path(path).resolve()
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {path}: its folder does not exist.")
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr(zipfile.ZipInfo(_CONTENTS), contents)
-                for number, array in enumerate(encoder.arrays):
-                    with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                        npy.write_array(member, array, version=(1, 0), allow_pickle=False)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    opened = replacing(path) if isinstance(path, str | os.PathLike) else nullcontext(path)
+    with opened as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_CONTENTS), contents)
+        for number, array in enumerate(encoder.arrays):
+            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
+                npy.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: File) -> Any:
     """Open a file written by :func:`save`. Nothing in it is run or unpickled.
 
     Parameters
     ----------
-    path : str or path-like
+    path : str, path-like or open binary file
 
     Returns
     -------
@@ -80,13 +71,19 @@ def load(path: str | os.PathLike[str]) -> Any:
     >>> skspk.load("system.skspk").predict([[0.9, 0.2]]).tolist()
     ['ann']
     """
-    with open(path, "rb") as file:
+    is_path = isinstance(path, str | os.PathLike)
+    with open(path, "rb") if isinstance(path, str | os.PathLike) else BytesIO(path.read()) as file:
+        name = path if is_path else getattr(path, "name", "The file")
         try:
-            return _read(zipfile.ZipFile(file), os.fstat(file.fileno()).st_size)
+            return _read(zipfile.ZipFile(file), file.seek(0, os.SEEK_END))
         except zipfile.BadZipFile as error:
-            raise ValueError(f"{path} is truncated, damaged or no skspk model: {error}.") from error
+            raise ValueError(
+                f"{name} is truncated, damaged or no skspk model: {str(error)[:200]}."
+            ) from error
+        except (ImportError, MemoryError):
+            raise
         except Exception as error:  # A damaged file can break the decoding in any way.
-            raise ValueError(f"{path} cannot be loaded: {error}") from error
+            raise ValueError(f"{name} cannot be loaded: {str(error)[:200]}") from error
 
 
 def _read(archive: zipfile.ZipFile, file_size: int) -> Any:
@@ -95,10 +92,12 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> Any:
     if _CONTENTS not in archive.namelist():
         raise zipfile.BadZipFile(f"it has no {_CONTENTS}")
     contents = json.loads(archive.read(_CONTENTS))
-    if contents["format"] != FORMAT_VERSION:
-        raise ValueError(f"its format, {contents['format']}, needs a newer skspk. Upgrade it.")
+    if contents["format"] not in range(1, FORMAT_VERSION + 1):
+        raise ValueError(
+            f"its format, {shorten(contents['format'])}, needs a newer skspk. Upgrade it."
+        )
     arrays = [_read_array(archive, f"{n}.npy") for n in range(len(archive.infolist()) - 1)]
-    return Decoder(arrays).decode(contents["system"])
+    return Decoder(arrays, migrate).decode(contents["system"])
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray:
@@ -112,7 +111,9 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray:
 
 
 @contextmanager
-def editing(path: str | os.PathLike[str]) -> Iterator[Any]:
+def editing(
+    path: str | os.PathLike[str], *, create: Callable[[], Any] | None = None
+) -> Iterator[Any]:
     """Load a saved system, and save it again when the block ends without an error.
 
     Others who edit the same file wait their turn, so that no one's change is lost.
@@ -120,6 +121,8 @@ def editing(path: str | os.PathLike[str]) -> Iterator[Any]:
     Parameters
     ----------
     path : str or path-like
+    create : callable, default=None
+        Gives the system to start from if there is no such file, as ``load_pretrained`` does.
 
     Examples
     --------
@@ -130,10 +133,8 @@ def editing(path: str | os.PathLike[str]) -> Iterator[Any]:
     >>> skspk.load("system.skspk").classes_.tolist()
     ['ann', 'bob', 'cyd']
     """
-    from filelock import FileLock
-
-    path = Path(path).resolve(strict=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        system = load(path)
+    path = Path(path).resolve(strict=create is None)
+    with locking(path):
+        system = load(path) if create is None or path.exists() else create()
         yield system
         save(system, path)

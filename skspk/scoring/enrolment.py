@@ -4,23 +4,26 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
-from skspk.scoring._systems import last_step, run_front_end
+from skspk._base.rows import count_rows
+from skspk.scoring.systems import classifier_of, run_front_end
 
 
-def enroll(system: Any, X: Any, y: Any, *, replace: bool = False) -> Any:
-    """Enrol more speakers in a fitted system, in place. Everyone else's scores stay the same.
+def enroll(system: Any, X: Any, y: Any, *, replace: bool = False, append: bool = False) -> Any:
+    """Enrol more speakers in a fitted system, in place. Everyone else's model stays the same.
 
     Parameters
     ----------
     system : fitted classifier, Pipeline or search
-        Its classifier must be one of ours.
+        Its classifier must be a :class:`SpeakerClassifier`, as all of ours are.
     X : utterances
-        Whatever ``system`` takes: all the utterances of each new speaker.
+        Whatever ``system`` takes.
     y : label, or array-like of shape (n_utterances,)
     replace : bool, default=False
         Start afresh for a speaker who is already enrolled, which is otherwise an error.
+    append : bool, default=False
+        Add to the speech of one who is, as if all had been given at once. Rules that need the
+        earlier frames, such as iterative MAP, refuse.
 
     Returns
     -------
@@ -38,13 +41,15 @@ def enroll(system: Any, X: Any, y: Any, *, replace: bool = False) -> Any:
     >>> len(skspk.enroll(gmm, newcomer, ["zoe", "zoe"]).classes_)
     3
     """
-    y = [y] * len(X) if np.ndim(y) == 0 else y
-    changeable(last_step(system)).partial_fit(run_front_end(system, X), y, replace=replace)
+    classifier, X = classifier_of(system), run_front_end(system, X)
+    if np.ndim(y) == 0:
+        y = [y] * (count_rows(X) or 1)
+    classifier.partial_fit(X, y, replace=replace, append=append)
     return system
 
 
 def unenroll(system: Any, speakers: ArrayLike) -> Any:
-    """Remove speakers from a fitted system, in place. Everyone else's scores stay the same.
+    """Remove speakers from a fitted system, in place. Everyone else's model stays the same.
 
     Parameters
     ----------
@@ -62,16 +67,5 @@ def unenroll(system: Any, speakers: ArrayLike) -> Any:
     >>> skspk.unenroll(scorer, "ann").classes_.tolist()
     ['bob']
     """
-    changeable(last_step(system)).remove_speakers(speakers)
+    classifier_of(system).remove_speakers(speakers)
     return system
-
-
-def changeable(classifier: Any) -> Any:
-    """Check that a classifier is fitted, and that its speakers are independent of each other."""
-    check_is_fitted(classifier)
-    if not hasattr(classifier, "remove_speakers"):
-        raise TypeError(
-            f"{type(classifier).__name__} trains all its speakers together, so none can be added "
-            "or removed. Fit it again, or end the system with SpeakerSVM."
-        )
-    return classifier

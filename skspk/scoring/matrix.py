@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils.validation import check_is_fitted
 
-from skspk._base.labels import Rows, is_background
+from skspk._base.rows import take_rows
 from skspk.gmm.mixture import Array
-from skspk.models.base import find_columns
-from skspk.scoring._systems import last_step, run_front_end, take_rows
+from skspk.scoring.systems import classifier_of, make_probes, run_front_end
 
 
 def enrolled_speakers(estimator: Any) -> NDArray:
@@ -30,9 +28,7 @@ def enrolled_speakers(estimator: Any) -> NDArray:
     >>> enrolled_speakers(LinearSVC().fit([[0.0], [1.0]], ["-1", "ann"])).tolist()
     ['ann']
     """
-    classifier = last_step(estimator)
-    check_is_fitted(classifier)
-    return classifier.classes_[~is_background(classifier.classes_)]
+    return classifier_of(estimator).classes_
 
 
 def score_matrix(estimator: Any, X: Any) -> Array:
@@ -59,32 +55,7 @@ def score_matrix(estimator: Any, X: Any) -> Array:
     >>> score_matrix(svm, [[0.2], [0.9], [1.0]]).shape
     (3, 1)
     """
-    classifier = last_step(estimator)
-    check_is_fitted(classifier)
-    X = run_front_end(estimator, X)
-    if hasattr(classifier, "score_matrix"):
-        return classifier.score_matrix(X)
-    if hasattr(classifier, "decision_function"):
-        return as_score_matrix(classifier, classifier.decision_function(X))
-    return as_score_matrix(classifier, np.log(np.maximum(classifier.predict_proba(X), 1e-30)))
-
-
-def as_score_matrix(estimator: Any, decisions: Array) -> Array:
-    """Give decisions in scikit-learn's shapes a column for each enrolled speaker."""
-    classifier = last_step(estimator)
-    if getattr(classifier, "decision_function_shape", "") == "ovo":
-        raise ValueError("One-against-one decisions are no speaker's score. Use 'ovr'.")
-    if decisions.ndim == 1:
-        decisions = np.column_stack([-decisions, decisions])
-    return decisions[:, ~is_background(classifier.classes_)]
-
-
-def score_cells(estimator: Any, X: Any, rows: Rows, columns: Rows) -> Array:
-    """Score ``score_matrix(estimator, X)[rows, columns]``, at the least cost that it allows."""
-    classifier = last_step(estimator)
-    if hasattr(classifier, "score_pairs"):
-        return classifier.score_pairs(run_front_end(estimator, X), rows, columns)
-    return score_matrix(estimator, X)[rows, columns]
+    return classifier_of(estimator).score_matrix(run_front_end(estimator, X))
 
 
 def score_trials(estimator: Any, X: Any, speakers: ArrayLike, utterances: ArrayLike) -> Array:
@@ -114,7 +85,9 @@ def score_trials(estimator: Any, X: Any, speakers: ArrayLike, utterances: ArrayL
     >>> score_trials(gmm, features, speakers=gmm.classes_[[0, 0, 5]], utterances=[3, 40, 3]).shape
     (3,)
     """
-    columns, rows = find_columns(enrolled_speakers(estimator), speakers), np.ravel(utterances)
+    classifier = classifier_of(estimator)
+    models = classifier.models_
+    columns, rows = models.columns(speakers), np.ravel(utterances)
     if len(rows) != len(columns):
         raise ValueError(f"There are {len(columns)} speakers for {len(rows)} utterances.")
     if len(rows) == 0:
@@ -122,7 +95,7 @@ def score_trials(estimator: Any, X: Any, speakers: ArrayLike, utterances: ArrayL
     if rows.dtype.kind not in "iu" or rows.min() < 0:
         raise ValueError("utterances must be rows of X: integers from 0 up.")
     used, rows = np.unique(rows, return_inverse=True)
-    return score_cells(estimator, take_rows(X, used), rows, columns)
+    return classifier.score_cells(make_probes(estimator, take_rows(X, used)), models, rows, columns)
 
 
 def make_trials(estimator: Any, X: Any, y: ArrayLike) -> tuple[NDArray[np.bool_], Array]:
@@ -153,8 +126,9 @@ def make_trials(estimator: Any, X: Any, y: ArrayLike) -> tuple[NDArray[np.bool_]
 
 def mark_targets(estimator: Any, y: ArrayLike) -> NDArray[np.bool_]:
     """Mark the cells of the score matrix where the utterance is the speaker's own."""
-    column_of = {name: i for i, name in enumerate(enrolled_speakers(estimator).tolist())}
-    own = np.array([column_of.get(label, -1) for label in np.ravel(y).tolist()])
-    if own.max(initial=0) < 0 and set(map(str, column_of)) & set(map(str, np.ravel(y).tolist())):
+    models, labels = classifier_of(estimator).models_, np.ravel(y).tolist()
+    column_of = {name: column for column, name in enumerate(models)}
+    own = np.array([column_of.get(models.spelling(label), -1) for label in labels])
+    if own.max(initial=0) < 0 and set(map(str, column_of)) & set(map(str, labels)):
         raise ValueError("y names the speakers by text and the system by numbers, or the reverse.")
     return own[:, None] == np.arange(len(column_of))

@@ -1,6 +1,7 @@
 """Scoring a trial list whose entries are identifiers."""
 
 import os
+import pickle
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._base.labels import rows_by_label
+from skspk._base.rows import take_rows
 from skspk.gmm.mixture import Array
 from skspk.io import Trials, read_trials
-from skspk.scoring._systems import change_classifier
-from skspk.scoring.enrolment import changeable
-from skspk.scoring.matrix import enrolled_speakers, score_trials
+from skspk.scoring.matrix import score_trials
+from skspk.scoring.systems import classifier_of, make_probes
 
-# Bounds the memory of a list of file pairs, which has a model for each first file.
+# A list of pairs has a model for each first file. These bound its memory.
 _MODELS_AT_ONCE = 256
+_MOST_PROBE_BYTES = 2**30
+_SAMPLE = 8
 
 
 def score_trial_list(
@@ -27,7 +30,7 @@ def score_trial_list(
     Parameters
     ----------
     system : fitted classifier, Pipeline or search
-        It is left unchanged.
+        It is left unchanged. For pairs, nobody need be enrolled.
     trials : skspk.io.Trials, or the path of a list
         An ``enroll`` entry that is no enrolled speaker names an utterance, which gets a model of
         its own.
@@ -52,34 +55,47 @@ def score_trial_list(
     (3,)
     """
     trials = trials if isinstance(trials, Trials) else read_trials(trials)
-    find = _finder(recordings)
-    speakers = enrolled_speakers(system)
-    label_of = dict(zip(map(str, speakers.tolist()), speakers.tolist(), strict=True))
-    names, groups = rows_by_label(trials.enroll)
-    is_enrolled = np.array([name in label_of for name in names.tolist()], bool)
+    find, models = _finder(recordings), classifier_of(system).models_
+    label_of = {str(label): label for label in models}
+    (first, columns), (second, rows) = (
+        np.unique(side, return_inverse=True) for side in (trials.enroll, trials.test)
+    )
+    claims = [label_of.get(models.spelling(name)) for name in first.tolist()]
+    is_file = np.array([claim is None for claim in claims], bool)
     # Everything is looked up first, so that a mistake in the list shows at once.
-    pairs = np.flatnonzero(~is_enrolled)
-    first_files = [find(name, "an enrolled speaker or ") for name in names[pairs].tolist()]
-    test_names, test_rows = np.unique(trials.test, return_inverse=True)
-    tests = [find(name, "") for name in test_names.tolist()]
-    scores = np.empty(len(trials))
+    found = {name: find(name, "an enrolled speaker or ") for name in first[is_file].tolist()}
+    found |= {name: find(name, "") for name in second.tolist()}
+    names, scores, is_pair = np.array(sorted(found)), np.empty(len(trials)), is_file[columns]
+    utterances = [found[name] for name in names.tolist()]
+    rows = np.searchsorted(names, second)[rows]
 
-    def score(system: Any, models: NDArray, labels: list) -> None:
-        rows = np.concatenate([groups[model] for model in models])
-        claims = np.repeat(labels, [len(groups[model]) for model in models])
-        scores[rows] = score_trials(system, tests, claims, test_rows[rows])
-
-    if is_enrolled.any():
-        score(system, np.flatnonzero(is_enrolled), [label_of[n] for n in names[is_enrolled]])
-    for start in range(0, len(pairs), _MODELS_AT_ONCE):
-        files = first_files[start : start + _MODELS_AT_ONCE]
-        score(_enrol_each(system, files), pairs[start:][: len(files)], list(range(len(files))))
+    if not is_pair.all():
+        speakers = np.array(claims, dtype=object)[columns[~is_pair]]
+        scores[~is_pair] = score_trials(system, utterances, speakers, rows[~is_pair])
+    if is_pair.any():
+        enrolled = np.searchsorted(names, first)[columns[is_pair]]
+        scores[is_pair] = _score_pairs(system, utterances, enrolled, rows[is_pair])
     return scores
 
 
-def _enrol_each(system: Any, files: list[Any]) -> Any:
-    labels = np.arange(len(files))
-    return change_classifier(system, lambda c, X: changeable(c)._with_speakers(X, labels), files)
+def _score_pairs(system: Any, X: list[Any], enrolled: NDArray, tested: NDArray) -> Array:
+    classifier, scores = classifier_of(system), np.empty(len(enrolled))
+    classifier._check_editable()
+    # Each utterance passes through the front end once, if the results fit in memory.
+    size = len(X) > _MODELS_AT_ONCE and len(pickle.dumps(make_probes(system, X[:_SAMPLE])))
+    kept = make_probes(system, X) if size * len(X) < _MOST_PROBE_BYTES * _SAMPLE else None
+
+    def probes_of(rows: NDArray) -> tuple[Any, NDArray]:
+        is_used = np.bincount(rows, minlength=len(X)) > 0
+        used = np.flatnonzero(is_used)
+        probes = make_probes(system, take_rows(X, used)) if kept is None else take_rows(kept, used)
+        return probes, (np.cumsum(is_used) - 1)[rows]
+
+    runs = (np.cumsum(np.bincount(enrolled) > 0) - 1)[enrolled] // _MODELS_AT_ONCE
+    for trials in rows_by_label(runs)[1]:
+        (first, columns), (second, rows) = probes_of(enrolled[trials]), probes_of(tested[trials])
+        scores[trials] = classifier.score_probes(first, second, rows, columns)
+    return scores
 
 
 def _finder(recordings: Any) -> Callable[[str, str], Any]:

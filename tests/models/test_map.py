@@ -140,7 +140,6 @@ def test_a_bad_utterance_is_named(ubm, X, bad, message):
     ("labels", "message"),
     [
         (["a"] * 4, "compared with themself"),
-        ([-1] * 4, "no one to enrol"),
         (["a", "b"], "4 utterances, but 2 labels"),
         (["a", None, "b", "b"], "utterance 1 has y=None"),
     ],

@@ -87,7 +87,7 @@ def test_a_list_may_name_speakers_and_files(system, train, voices):
 
 def test_an_unknown_identifier_is_named_before_any_work(system, train, voices, count_calls):
     gmm = system().fit(train.data, train.target)
-    decodings = count_calls(CepstralFeatures, "_read")
+    decodings = count_calls(CepstralFeatures, "read")
     with pytest.raises(ValueError, match="'nobody', which is not an enrolled speaker or an utter"):
         score_trial_list(gmm, Trials([gmm.classes_[0], "nobody"], voices.utterance[:2]), voices)
     with pytest.raises(ValueError, match="Speaker 'nobody' is not enrolled"):

@@ -67,7 +67,7 @@ def test_calibration_holds_on_new_sessions_and_all_speech_is_enrolled(calibrated
     trials = make_trials(calibrated, *vectors(5, 2, range(100))[:2])
     assert cllr(*trials) < min_cllr(*trials) + 0.05
     plain = CosineScorer().fit(*vectors(2, 1, range(100))[:2])
-    assert_allclose(calibrated.estimator_.models_["direction"], plain.models_["direction"])
+    assert_allclose(calibrated.estimator_.models_.stacked("total"), plain.models_.stacked("total"))
 
 
 @pytest.mark.parametrize("rate", [0.05, 0.002])
@@ -102,9 +102,12 @@ def test_a_frozen_system_is_only_calibrated(system, train, test):
     y_true, y_score = map(np.ravel, make_trials(gmm, test.data, test.target))
     expected = ScoreCalibrator().fit(y_score, y_true).decision_function(y_score)
     assert_allclose(verifier.score_matrix(test.data).ravel(), expected)
-    assert_allclose(
-        verifier.calibrate(test.data, test.target).score_matrix(test.data).ravel(), expected
-    )
+    y_true, y_score = map(np.ravel, make_trials(gmm, test.data[::3], test.target[::3]))
+    anew = ScoreCalibrator().fit(y_score, y_true).decision_function(y_score)
+    before = verifier.score_matrix(test.data[::3]).ravel()
+    verifier.calibrate(test.data[::3], test.target[::3])
+    assert_allclose(verifier.score_matrix(test.data[::3]).ravel(), anew)
+    assert not np.allclose(before, anew, rtol=0.01)
     assert len(enroll(verifier, test.data[:1], ["new"]).classes_) == len(gmm.classes_) + 1
 
 
@@ -183,13 +186,6 @@ def test_a_frozen_part_is_never_calibrated_on_its_own_enrolment(system, train):
     frozen = FrozenEstimator(system().fit(train.data, train.target))
     with pytest.raises(ValueError, match="frozen part"):
         Verifier(ScoreNormalizer(frozen)).fit(train.data, train.target)
-
-
-def test_held_out_background_speakers_are_not_in_the_cohort(system, voices):
-    rows = np.random.default_rng(0).permutation(len(voices.data))
-    verifier = Verifier(ScoreNormalizer(system()))
-    verifier.fit(voices.data[rows], voices.target[rows], speakers=voices.speaker[rows])
-    assert 8 <= len(verifier.estimator_.cohort_.classes_) < 16
 
 
 def test_calibrating_on_next_to_nothing_warns(verifier, test):

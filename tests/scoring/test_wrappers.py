@@ -27,7 +27,7 @@ from skspk import (
     unenroll,
 )
 from skspk.datasets import load_corpus
-from skspk.features.analysis import Analysis
+from skspk.features import front_end
 from skspk.metrics import eer_scorer
 from skspk.model_selection import SessionKFold
 
@@ -73,14 +73,12 @@ def test_fusion_is_the_weighted_mean(systems, train, test):
     assert_array_equal(fusion.named_estimators_.svm.classes_, fusion.classes_)
 
 
-@pytest.mark.parametrize("outside", [False, True])
-def test_nothing_is_extracted_or_trained_twice(systems, train, test, count_calls, outside):
-    extractions, trainings = count_calls(Analysis, "extract"), count_calls(UBM, "_train")
-    fusion = ScoreFusion(systems)
-    if outside:
-        fusion = ScoreNormalizer(ScoreFusion([(name, s.estimator) for name, s in systems]), "s")
-    fusion.fit(train.data, train.target).predict(test.data)
-    assert (len(extractions), len(trainings)) == (len(train.data) + len(test.data), 1)
+def test_a_fusion_decodes_each_recording_once(systems, manifest, count_calls):
+    corpus = load_corpus(manifest)
+    fusion = ScoreNormalizer(ScoreFusion(systems), "s").fit(corpus.data, corpus.target)
+    decodings = count_calls(front_end, "read_audio")
+    fusion.predict(corpus.data[:30])
+    assert len(decodings) == 30
 
 
 def test_systems_that_differ_share_nothing_that_differs(system, train, test):
@@ -167,9 +165,8 @@ def test_changing_parameters_after_fit_corrupts_nothing(features, voices):
         features, voices.target
     )
     before = normalizer.score_matrix(features)
-    normalizer.set_params(method="as", cohort_size=3).estimator_.set_params(adapt="m")
-    with pytest.raises(ValueError, match="changed after fit"):
-        enroll(normalizer, features[:1], "new")
+    normalizer.set_params(method="as", cohort_size=3, estimator__adapt="m")
+    unenroll(enroll(normalizer, features[:1], "new"), "new")
     assert_array_equal(normalizer.score_matrix(features), before)
 
 

@@ -7,20 +7,23 @@ from numpy.typing import NDArray
 from sklearn.utils import Bunch
 
 from skspk._base.labels import Rows
+from skspk._base.models import Models
+from skspk._base.rows import Probes, join_rows
 from skspk.gmm.mixture import Array
-from skspk.scoring._held_out import fit_with_held_out_trials
-from skspk.scoring._systems import fit_system, map_systems
-from skspk.scoring._wrapper import Metadata, SystemWrapper
 from skspk.scoring.calibration import ScoreCalibrator
-from skspk.scoring.matrix import enrolled_speakers
+from skspk.scoring.decoding import decoded_runs
+from skspk.scoring.routing import Metadata, fit_system
+from skspk.scoring.systems import classifier_of, make_probes, with_models
+from skspk.scoring.wrappers.base import SystemWrapper, models_from, scores_from
+from skspk.scoring.wrappers.held_out import held_out_trials
 
 
 class ScoreFusion(SystemWrapper):
     """Combine the scores of named systems, as ``VotingClassifier`` combines votes.
 
-    Equal front ends and UBMs are fitted once, and each utterance passes through them once. ``X``
-    is whatever the systems take. A system's parameters are reached by its name, as in
-    ``gmm__method``.
+    ``X`` is whatever the systems take. To score or enrol, each recording is decoded once. Steps
+    that the systems have in common go before the fusion, in a ``Pipeline``. A system's parameters
+    are reached by its name, as in ``gmm__method``.
 
     Parameters
     ----------
@@ -54,48 +57,70 @@ class ScoreFusion(SystemWrapper):
         self.estimators = estimators
         self.weights = weights
 
-    def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> list[Any]:
-        systems = list(self._check_systems().values())
-        if isinstance(self.weights, str) and self.weights == "learn":
-            members, scores, is_target = fit_with_held_out_trials(systems, X, y, metadata)
-            calibrator = ScoreCalibrator().fit(scores, is_target)
-            self.weights_, self.intercept_ = calibrator.coef_, calibrator.intercept_
-            return members
-        weights = np.ones(len(systems)) if self.weights is None else np.asarray(self.weights)
-        is_numeric = weights.shape == (len(systems),) and weights.dtype.kind in "fiu"
-        if not (is_numeric and 0 < weights.sum() < np.inf):
-            raise ValueError(
-                f"weights must be 'learn', None, or {len(systems)} numbers with a positive sum, "
-                f"not {self.weights!r}."
-            )
-        self.weights_, self.intercept_ = weights / weights.sum(), 0.0
-        return map_systems(lambda system: fit_system(system, X, y, **metadata), systems)
+    @property
+    def holds_out(self) -> bool:
+        """Whether ``fit`` holds speech out."""
+        return isinstance(self.weights, str) and self.weights == "learn"
 
-    def _check_systems(self) -> dict[str, Any]:
+    def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
+        systems = self._given_systems()
+        if self.holds_out:
+            calibrator = ScoreCalibrator().fit(*held_out_trials(systems, X, y, metadata))
+            self.weights_, self.intercept_ = calibrator.coef_, calibrator.intercept_
+        else:
+            weights = np.ones(len(systems)) if self.weights is None else np.asarray(self.weights)
+            is_numeric = weights.shape == (len(systems),) and weights.dtype.kind in "fiu"
+            if not (is_numeric and 0 < weights.sum() < np.inf):
+                raise ValueError(
+                    f"weights must be 'learn', None, or {len(systems)} numbers with a positive "
+                    f"sum, not {self.weights!r}."
+                )
+            self.weights_, self.intercept_ = weights / weights.sum(), 0.0
+        return fuse_models(self._keep([fit_system(s, X, y, metadata) for s in systems]))
+
+    def make_probes(self, X: Any) -> Probes:
+        """Run each system's front end."""
+        runs = decoded_runs(self, X)
+        return join_rows([Probes(make_probes(s, run) for s in self.trained_) for run in runs])
+
+    def _models(self, probes: Probes, y: NDArray, earlier: Models | None) -> Models:
+        return fuse_models(
+            [
+                models_from(classifier_of(system), probes[i], y, earlier and earlier.part(str(i)))
+                for i, system in enumerate(self.trained_)
+            ]
+        )
+
+    def _scores(self, probes: Probes, models: Models, cells: tuple[Rows, Rows] | None) -> Array:
+        scores = [
+            scores_from(classifier_of(system), probes[i], models.part(str(i)), cells)
+            for i, system in enumerate(self.trained_)
+        ]
+        return np.stack(scores, axis=-1) @ self.weights_ + self.intercept_
+
+    @property
+    def is_symmetric(self) -> bool:  # type: ignore[override]
+        """Whether every system scores a pair the same either way round."""
+        return all(classifier_of(system).is_symmetric for system in self.trained_)
+
+    def _given_systems(self) -> list[Any]:
         named = self._named()
         if not named or len(named) < len(self.estimators) or any("__" in name for name in named):
             raise ValueError(
                 "estimators must be a list of (name, system) pairs, with distinct names that do "
                 "not contain '__'. To leave a system out, give it the weight 0."
             )
-        return named
+        return list(named.values())
 
     def _named(self) -> dict[str, Any]:
         pairs = self.estimators if isinstance(self.estimators, list | tuple) else []
         return {p[0]: p[1] for p in pairs if isinstance(p, tuple | list) and hasattr(p[1], "fit")}
 
-    def _members(self) -> list[Any]:
-        return getattr(self, "estimators_", None) or list(self._check_systems().values())
-
-    def _set_members(self, members: list[Any]) -> Self:
-        classes, *others = map(enrolled_speakers, members)
-        if not all(np.array_equal(classes, other) for other in others):
-            raise ValueError("The systems to fuse have different speakers enrolled.")
-        self.estimators_, self.classes_ = members, classes
-        return self
-
-    def _combine(self, scores: list[Array], X: Any, rows: Rows, columns: Rows) -> Array:
-        return np.stack(scores, axis=-1) @ self.weights_ + self.intercept_
+    @property
+    def estimators_(self) -> list[Any]:
+        """The fitted systems, with the speakers who are enrolled now."""
+        models = self.models_
+        return [with_models(system, models.part(str(i))) for i, system in enumerate(self.trained_)]
 
     @property
     def named_estimators_(self) -> Bunch:
@@ -119,3 +144,10 @@ class ScoreFusion(SystemWrapper):
             own = [key for key in params if key.startswith(f"{name}__")]
             system.set_params(**{key.partition("__")[2]: params.pop(key) for key in own})
         return super().set_params(**params)
+
+
+def fuse_models(members: list[Models]) -> Models:
+    """Gather each speaker's models, by the number of their system."""
+    if any(list(models) != list(members[0]) for models in members):
+        raise ValueError("The systems to fuse have different speakers enrolled.")
+    return Models.from_arrays(members[0], **{str(i): m.values() for i, m in enumerate(members)})

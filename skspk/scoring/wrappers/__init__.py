@@ -1,0 +1,1 @@
+"""Classifiers that wrap other systems. Each knows them only through the protocol."""
