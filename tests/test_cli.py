@@ -1,12 +1,15 @@
+import io
 import json
 import shutil
 import struct
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+from sklearn.utils import Bunch
 
 import skspk
 from skspk.cli import main
@@ -24,7 +27,7 @@ def run(capsys):
     def run(*arguments):
         status = main([*map(str, arguments), "--json"])
         out, err = capsys.readouterr()
-        return status, err if status == 2 else json.loads(out)
+        return status, err if status == 2 else json.loads(out, parse_constant=pytest.fail)
 
     return run
 
@@ -174,3 +177,219 @@ def test_a_side_of_a_call_is_chosen_by_name(run, model, corpus, tmp_path):
             run("identify", model, tmp_path / "call.wav", "--channel", side)[1][0]["speaker"]
             == speaker
         )
+
+
+@pytest.fixture
+def clips(corpus):
+    """Two clips of the first enrolled speaker, and one of the last."""
+    return corpus.data[np.flatnonzero(corpus.role == "enroll")[[0, 1, -1]]].tolist()
+
+
+@pytest.fixture
+def pretrained(trained, monkeypatch):
+    """A small verifier with nobody enrolled stands in for the packaged one."""
+
+    def load():
+        verifier = skspk.load(trained)
+        return skspk.unenroll(verifier, verifier.classes_)
+
+    monkeypatch.setitem(vars(skspk), "load_pretrained", load)
+    return load
+
+
+def test_a_new_user_needs_no_corpus(run, pretrained, clips, tmp_path, capsys, monkeypatch):
+    model = tmp_path / "team.skspk"
+    assert run("enroll", model, "ann", tmp_path / "absent.wav")[0] == 2
+    assert not model.exists()
+    assert main(["enroll", str(model), "Jose\u0301", clips[0]]) == 0
+    assert "created from the pretrained" in capsys.readouterr().out
+    assert "--append" in run("enroll", model, "Jos\u00e9", clips[1])[1]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path(clips[1]).read_bytes())))
+    facts = run("enroll", model, "Jos\u00e9", "-", "--append")[1]
+    assert (facts["speakers"], facts["created"]) == (["Jos\u00e9"], False)
+    at_once = skspk.enroll(pretrained(), clips[:2], "x").score_matrix(clips)[:, 0]
+    answers = run("verify", model, "Jose\u0301", *clips)[1]
+    assert [answer["llr"] for answer in answers] == pytest.approx(at_once, rel=1e-3)
+    assert run("remove", model, "Jos\u00e9")[1]["speakers"] == []
+    assert main(["identify", str(model), clips[0]]) == 1
+    assert "unknown (nobody is enrolled)" in capsys.readouterr().out
+    assert "not enrolled" in run("verify", model, "ann", clips[0])[1]
+
+
+def test_compare_answers_with_its_status(run, pretrained, model, clips):
+    status, facts = run("compare", *clips[:2])
+    assert (status, facts["same"]) == (0, True)
+    assert facts["llr"] == pytest.approx(pretrained().compare(clips[:1], clips[1:2])[0])
+    assert run("compare", clips[0], clips[2], "--model", model)[0] == 1
+    assert "only once" in run("compare", "-", "-")[1]
+
+
+@pytest.mark.parametrize("command", ["verify", "identify"])
+def test_unusable_files_stop_no_others(command, model, corpus, clips, tmp_path, capsys):
+    soundfile.write(tmp_path / "hush.wav", np.zeros(8000), 8000)
+    paths = [str(tmp_path / "hush.wav"), clips[0], str(tmp_path / "no\nsuch.wav")]
+    claim = [corpus.speaker[corpus.role == "enroll"][0]] * (command == "verify")
+    assert main([command, str(model), *claim, *paths, "--json"]) == 2
+    out, err = capsys.readouterr()
+    found = [(a["audio"], a["accepted"], a["llr"] is None) for a in json.loads(out)]
+    assert found == [(paths[0], False, True), (paths[1], True, False), (paths[2], False, True)]
+    assert [("hush.wav" in s, "such.wav" in s) for s in err.splitlines()] == [(1, 0), (0, 1)]
+    assert main([command, str(model), *claim, *paths]) == 2
+    assert capsys.readouterr().out.count("\n") == 3
+
+
+@pytest.mark.parametrize("name", ["ann\nx.wav: bob", "a\tb", " ann", ""])
+def test_a_name_that_could_forge_a_line_is_refused(run, model, clips, name):
+    assert "The name" in run("enroll", model, name, clips[0])[1]
+
+
+def test_printing_never_turns_an_acceptance_into_a_rejection(run, model, clips, monkeypatch):
+    run("enroll", model, "Иван", clips[0])
+    arguments, narrow = ["verify", str(model), "Иван", clips[0]], io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", stream := io.TextIOWrapper(narrow, "cp1252"))
+    assert main(arguments) == 0
+    assert rb"accepted as \u0418" in stream.buffer.getvalue()
+    with open("/dev/full", "w") as out, open("/dev/full", "w") as err:
+        monkeypatch.setattr(sys, "stdout", out)
+        monkeypatch.setattr(sys, "stderr", err)
+        assert main(arguments) == 2
+
+
+def test_memory_errors_and_long_input_take_one_short_line(run, monkeypatch):
+    assert run("metrics", "Z" * 5000)[1].count("Z") <= 200
+    monkeypatch.setattr(skspk.io, "read_scores", lambda *_, **__: bytearray(2**60))
+    assert run("metrics", "scores") == (2, "skspk: error: Out of memory.\n")
+
+
+def run_apart(prelude, *arguments, **options):
+    code = f"import sys\n{prelude}\nfrom skspk.cli import main\nsys.exit(main({list(arguments)}))"
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    return subprocess.run([sys.executable, "-c", code], text=True, check=False, **options)
+
+
+def test_a_command_imports_only_what_it_needs(model, clips):
+    def imported(*arguments):
+        prelude = "import atexit; atexit.register(lambda: print(*sys.modules))"
+        return set(run_apart(prelude, *arguments).stdout.splitlines()[-1].split())
+
+    assert not imported("--help") & {"numpy", "sklearn", "numba"}
+    deciding = imported("identify", str(model), clips[0])
+    assert "skspk.cli.decisions" in deciding
+    assert not deciding & {"skspk.metrics", "skspk.datasets", "skspk.cli.training", "matplotlib"}
+
+
+@pytest.mark.parametrize(
+    "reaction",
+    [
+        "interrupt()",
+        "try: interrupt()\n        except KeyboardInterrupt: raise ImportError(name)",
+        "type('Swallows', (), {'__del__': interrupt})()",
+    ],
+)
+def test_ctrl_c_during_imports_is_quiet(reaction):
+    prelude = f"""
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+interrupt = lambda *_: signal.raise_signal(signal.SIGINT)
+class Finder:
+    def find_spec(self, name, *_):
+        if name != "numpy": return
+        {reaction}
+sys.meta_path.insert(0, Finder())"""
+    result = run_apart(prelude, "metrics", "scores")
+    assert (result.returncode, result.stderr) == (130, "")
+
+
+def test_a_full_disk_is_one_error_even_as_python_exits():
+    with open("/dev/full", "w") as full:
+        result = run_apart("sys.stdout.reconfigure(write_through=False)", "--help", stdout=full)
+    assert (result.returncode, result.stderr.count("\n")) == (2, 1)
+
+
+@pytest.fixture
+def vectors(tmp_path):
+    """Writes .npy vectors about a point for each of six speakers, under names from a template."""
+
+    def write(folder, template, seed=0):
+        rng = np.random.default_rng(seed)
+        for speaker, centre in enumerate(rng.normal(size=(6, 16))):
+            for take in range(6):
+                role = "enroll" if take < 3 else "test"
+                path = tmp_path / folder / template.format(s=speaker, t=take, role=role, d=take % 3)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                np.save(path, centre + rng.normal(0, 0.5, 16))
+        return tmp_path / folder
+
+    return write
+
+
+def test_vectors_are_evaluated_trained_on_and_scored(run, vectors, tmp_path):
+    corpus = load_corpus(vectors("npy", "s{s}/day{d}/{t}"))
+    rows = list(zip(corpus.utterance, corpus.speaker, corpus.data.tolist(), strict=True))
+    ark = tmp_path / "x.ark"
+    with ark.open("w") as file, (tmp_path / "xvector.scp").open("w") as index:
+        for name, _, vector in rows:
+            print(name, f"{ark}:{file.tell() + len(name) + 1}", file=index)
+            print(name, "[", *vector, "]", file=file)
+    (tmp_path / "utt2spk").write_text("".join(f"{name} {who}\n" for name, who, _ in rows))
+    assert run("evaluate", tmp_path)[1]["eer"] < 0.05
+    assert "cosine" in run("evaluate", tmp_path, "--system", "gmm")[1]
+    model = tmp_path / "model"
+    assert run("train", tmp_path / "xvector.scp", model)[0] == 0
+    assert run("identify", model, tmp_path / "npy" / rows[0][0])[1][0]["speaker"] == "s0"
+    (tmp_path / "utt2spk").unlink()
+    (tmp_path / "trials").write_text("".join(f"{rows[0][0]} {name}\n" for name, _, _ in rows))
+    skspk.save(skspk.CosineScorer().fit([np.zeros(16), np.ones(16)], ["-1", "x"]), model)
+    unit = corpus.data / np.linalg.norm(corpus.data, axis=1, keepdims=True)
+    for data in ([], ["--data", ark], ["--data", tmp_path / "npy"]):
+        assert run("score", model, tmp_path / "trials", tmp_path / "scores", *data)[0] == 0
+        scores = skspk.io.read_scores(tmp_path / "scores").score
+        assert scores == pytest.approx(unit @ unit[0], abs=1e-5)
+
+
+@pytest.mark.filterwarnings("always")
+@pytest.mark.parametrize(
+    ("template", "pattern", "warning"),
+    [
+        ("{t}_s{s}", "*_{speaker}.npy", "session of its own"),
+        ("{role}/s{s}/{t}", None, "session of its own"),
+        ("{role}/s{s}/day{d}/{t}", None, "18 of the 18 test utterances"),
+        ("{role}/s{s}/day{t}/1", None, ""),
+        ("s{s}_{d}_{t}", "{speaker}_{session}_*", ""),
+    ],
+)
+def test_evaluate_says_when_figures_will_be_too_kind(vectors, capsys, template, pattern, warning):
+    options = ["--pattern", pattern] if pattern else []
+    assert main(["evaluate", str(vectors("npy", template)), *options]) == 0
+    err = capsys.readouterr().err
+    assert err.count("too kind") == bool(warning)
+    assert warning in err
+
+
+def test_another_corpus_becomes_the_background(run, vectors, tmp_path):
+    own, others = vectors("own", "s{s}/day{d}/{t}"), vectors("others", "s{s}_{t}", seed=1)
+    options = ["--background", others, "--background-pattern", "{speaker}_*"]
+    assert len(run("train", own, tmp_path / "model", *options)[1]["speakers"]) == 6
+    mean = np.mean([np.load(path) for path in others.iterdir()], axis=0)
+    assert skspk.load(tmp_path / "model").estimator_.mean_ == pytest.approx(mean, abs=1e-6)
+    assert "in both" in run("evaluate", own, "--background", own)[1]
+    assert "LibriSpeech is audio" in run("evaluate", own, "--background", "librispeech")[1]
+
+
+def test_train_gives_its_options_and_speakers_to_the_default_verifier(run, manifest, monkeypatch):
+    seen = {}
+
+    class Spy(skspk.Verifier):
+        def fit(self, X, y, **metadata):
+            seen.update(metadata, y=y)
+            raise ValueError("seen")
+
+    monkeypatch.setattr(skspk, "make_verifier", lambda **options: seen.update(options) or Spy(None))
+    public = {"data": np.array(["public.flac"], object), "speaker": ["19"], "session": ["19/1"]}
+    background = Bunch(**public, utterance=["u"])
+    monkeypatch.setattr(skspk.datasets, "fetch_librispeech", lambda evaluation: background)
+    options = ["--network", "n.onnx", "--sample-rate", 8000, "--background", "librispeech"]
+    assert "seen" in run("train", manifest, manifest.parent / "m", *options, "--c-fa", 3)[1]
+    assert (seen["network"], seen["sample_rate"], seen["c_fa"]) == ("n.onnx", 8000, 3)
+    assert (seen["y"][-1], seen["speakers"][-1]) == ("-1", "background/19")
+    assert len(set(seen["speakers"])) == 8 + 16 + 1

@@ -17,6 +17,9 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "speaker": {"help": "the speaker's name"},
     "speakers": {"nargs": "+", "help": "the speakers' names"},
     "audio": {"nargs": "+", "help": _FILES},
+    "first": {"metavar": "A", "help": "an audio file, or - for standard input"},
+    "second": {"metavar": "B", "help": "another"},
+    "--model": {"help": "the file of a saved system (default: the pretrained verifier)"},
     "trials": {"help": "a trial list, of enrolled speakers or of pairs of files"},
     "scores": {"help": "a score file"},
     "key": {"nargs": "?", "help": "a trial list with labels, unless the score file has them"},
@@ -42,6 +45,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "type": lambda text: int(text) if text.isdecimal() else text,
         "help": "of each file: a number from 0, A, B, left, right or mix",
     },
+    "--append": {"action": "store_true", "help": "add to the speaker's speech if already enrolled"},
     "--replace": {"action": "store_true", "help": "replace the speaker if already enrolled"},
     "--data": {
         "metavar": "PATH",
@@ -79,8 +83,8 @@ _COMMANDS = {
     ),
     "enroll": (
         "speakers",
-        "model speaker audio --channel --replace",
-        "Add a speaker to a saved system.",
+        "model speaker audio --channel --append --replace",
+        "Add a speaker to a saved system, which is created if it is missing.",
     ),
     "remove": ("speakers", "model speakers", "Remove speakers from a saved system."),
     "verify": (
@@ -92,6 +96,11 @@ _COMMANDS = {
         "decisions",
         "model audio --channel --false-accept-rate",
         'Name the speaker of each file, or answer "unknown".',
+    ),
+    "compare": (
+        "decisions",
+        "first second --model --channel --false-accept-rate",
+        "Say whether two files have the same speaker.",
     ),
     "score": (
         "scores",
@@ -121,7 +130,7 @@ def build_parser() -> ArgumentParser:
     parser = _Parser(
         prog="skspk",
         description="Speaker recognition on a CPU.",
-        epilog="The exit status is 0, or 1 for a rejected or unknown voice, or 2 for an error.",
+        epilog="The exit status is 0, or 1 for a voice that does not match, or 2 for an error.",
     )
     parser.add_argument("--version", action="version", version=__version__)
     subparsers = parser.add_subparsers(required=True, metavar="command")

@@ -23,12 +23,20 @@ def label_of(system: Any, name: str) -> Any:
 
 
 def read_inputs(paths: list[str], channel: int | str | None, system: Any) -> list[Any]:
-    """Recordings, which are decoded later; or arrays, for a system that takes no audio."""
-    if audio_front_end(system) is None:
-        return [read_array(path) for path in paths]
+    check_paths(paths)
+    return [read_input(path, channel, system) for path in paths]
+
+
+def check_paths(paths: list[str]) -> None:
     if paths.count("-") > 1:
         raise ValueError("Standard input can be read only once. Give - at most once.")
-    return [Recording(_standard_input() if path == "-" else path, channel) for path in paths]
+
+
+def read_input(path: str, channel: int | str | None, system: Any) -> Any:
+    """A recording, which is decoded later; or an array, for a system that takes no audio."""
+    if audio_front_end(system) is None:
+        return read_array(path)
+    return Recording(_standard_input() if path == "-" else path, channel)
 
 
 def _standard_input() -> bytes:

@@ -17,12 +17,25 @@ def enroll(args: Namespace) -> Report:
     name = clean_name(args.speaker)
     if name in ("unknown", "-") or os.path.isfile(args.speaker):
         raise ValueError(f"{quote(name)} cannot be a speaker's name. Give MODEL SPEAKER AUDIO.")
-    with skspk.editing(args.model) as system:
-        label, recordings = label_of(system, name), read_inputs(args.audio, args.channel, system)
-        if label in enrolled_speakers(system).tolist() and not args.replace:
-            raise ValueError(f"{quote(name)} is already enrolled. Pass --replace to start afresh.")
-        skspk.enroll(system, recordings, label, replace=args.replace)
-    return report_saved(args.model, system)
+    if args.append and args.replace:
+        raise ValueError("Pass --append or --replace, not both.")
+    notes = []
+
+    def create() -> Any:
+        notes.append(f"{args.model} did not exist, and was created from the pretrained verifier.")
+        return skspk.load_pretrained()
+
+    with skspk.editing(args.model, create=create) as system:
+        label = label_of(system, name)
+        if label in enrolled_speakers(system).tolist() and not (args.append or args.replace):
+            raise ValueError(
+                f"{quote(name)} is already enrolled. "
+                "Pass --append to add this speech, or --replace to start afresh."
+            )
+        utterances = read_inputs(args.audio, args.channel, system)
+        skspk.enroll(system, utterances, label, replace=args.replace, append=args.append)
+    report = report_saved(args.model, system)
+    return Report(report.facts | {"created": bool(notes)}, [*notes, *report.lines])
 
 
 def remove(args: Namespace) -> Report:
