@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from skspk._base.cluster import is_dask, map_partitions
 from skspk._base.frames import describe_step
+from skspk._base.messages import shorten
 from skspk._base.validation import check_choice, check_frames, check_number
 from skspk._runtime.threads import thread_map
 from skspk.features import kernels
@@ -97,7 +98,9 @@ class CMSTransformer(_Normalizer):
         if self.skip is not None:
             columns = np.asarray(self.skip, np.intp)
             if np.any((columns < 0) | (columns >= frames.shape[1])):
-                raise ValueError(f"skip={self.skip} lies outside the {frames.shape[1]} features.")
+                raise ValueError(
+                    f"skip={shorten(self.skip)} lies outside the {frames.shape[1]} features."
+                )
             out[:, columns] = frames[:, columns]
         return out
 
@@ -106,7 +109,8 @@ class RastaFilter(_Normalizer):
     """Band-pass each feature along time, so that a fixed channel disappears.
 
     Maps utterances, each ``(n_frames, n_features)``, to utterances of the same shapes. The
-    numerator is (0.2, 0.1, 0, -0.1, -0.2), and a constant offset leaves no transient.
+    numerator is (0.2, 0.1, 0, -0.1, -0.2), and a constant offset leaves no transient. The filter
+    starts as if the utterance had just been played backwards, so no frame is special.
 
     Parameters
     ----------
@@ -117,8 +121,9 @@ class RastaFilter(_Normalizer):
     --------
     >>> import numpy as np
     >>> from skspk import RastaFilter
-    >>> (frames,) = RastaFilter().fit_transform([np.array([[5.0], [5.0], [6.0], [6.0]])])
-    >>> frames.ravel().round(3).tolist()
+    >>> step = np.repeat([[5.0], [6.0]], 300, axis=0)
+    >>> (frames,) = RastaFilter().fit_transform([step])
+    >>> frames[298:302].ravel().round(3).tolist()
     [0.0, 0.0, 0.2, 0.496]
     """
 
@@ -131,9 +136,12 @@ class RastaFilter(_Normalizer):
     def _normalize(self, frames: Array) -> Array:
         from scipy.signal import lfilter  # Slow to import, and seldom needed.
 
-        change = np.subtract(frames, frames[0], dtype=np.float64)
+        # The filter settles on the opening played backwards, for five of its time constants.
+        lead = min(len(frames) - 1, round(5 / (1 - self.pole)))
+        change = np.subtract(np.vstack([frames[lead:0:-1], frames]), frames[0], dtype=np.float64)
+        change -= change[: lead + 1].mean(axis=0)
         filtered = lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -self.pole], change, axis=0)
-        return filtered.astype(frames.dtype, order="C")
+        return filtered[lead:].astype(frames.dtype, order="C")
 
 
 class FeatureWarper(_Normalizer):

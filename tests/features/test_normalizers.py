@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.signal import lfilter, lfilter_zi
+from scipy.signal import lfilter
 from scipy.stats import norm, rankdata
 
 from skspk import CMSTransformer, FeatureWarper, RastaFilter
@@ -58,11 +58,20 @@ def test_skipped_features_stay_as_they_are():
 
 
 @pytest.mark.parametrize("pole", [0.94, 0.98])
-def test_rasta_is_the_filter_started_in_its_steady_state(pole):
-    frames = np.random.default_rng(0).normal(5, 1, (200, 3))
-    b, a = [0.2, 0.1, 0, -0.1, -0.2], [1, -pole]
-    expected, _ = lfilter(b, a, frames, axis=0, zi=np.outer(lfilter_zi(b, a), frames[0]))
-    assert_allclose(RastaFilter(pole).transform(frames), expected, atol=1e-10)
+def test_rasta_is_the_filter_settled_on_the_mirrored_utterance(pole):
+    frames = np.random.default_rng(0).normal(5, 1, (1500, 3))
+    mirrored = np.pad(frames, [(1499, 0), (0, 0)], "reflect")
+    expected = lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -pole], mirrored, axis=0)[1499:]
+    found = RastaFilter(pole).transform(frames)
+    assert_allclose(found, expected, atol=5e-3)
+    assert_allclose(found[1000:], expected[1000:], atol=1e-9)
+
+
+@pytest.mark.parametrize("length", [20, 400])
+def test_rastas_first_frames_spread_like_the_rest(length):
+    frames = np.random.default_rng(0).normal(50, 1, (length, 2000))
+    spread = RastaFilter().transform(frames).std(axis=1)
+    assert np.all((spread > 0.8 * spread[-1]) & (spread < 1.5 * spread[-1]))
 
 
 @pytest.mark.parametrize("normalizer", NORMALIZERS, ids=repr)
