@@ -13,8 +13,9 @@ from skspk._base.messages import name_file
 from skspk._runtime.progress import progress_bar
 from skspk.features._base import UtteranceList, map_in_threads
 from skspk.gmm.mixture import Array
+from skspk.io._decode import Decoder, TooLongError
 from skspk.io._encoded import is_encoded
-from skspk.io.audio import Recording, standard_form
+from skspk.io.audio import Recording, file_of, lending, standard_form
 
 
 class Mono(NamedTuple):
@@ -111,6 +112,8 @@ def naming_utterance(row: int, source: str) -> Iterator[None]:
     """Start the message of any error in this block with the utterance's name."""
     try:
         yield
+    except MemoryError:
+        raise TooLongError.of(name_utterance(row, source)) from None
     except (ValueError, OSError) as error:
         kind = type(error) if isinstance(error, OSError) else ValueError
         name = name_utterance(row, "" if source in str(error) else source)
@@ -120,13 +123,35 @@ def naming_utterance(row: int, source: str) -> Iterator[None]:
 def map_recordings(function: Callable[[int, Any], Any], X: Any, rows: Any = None) -> UtteranceList:
     """Apply ``function(i, recording)`` in threads. Errors name utterance ``i``, or ``rows[i]``."""
     recordings = list_recordings(X)
+    order, decoders = _group_by_file(recordings)
 
-    def apply(i: int) -> Any:
+    def apply(turn: int) -> Any:
+        i = order[turn]
         row = getattr(recordings[i], "row", i if rows is None else rows[i])
         with naming_utterance(row, source_of(recordings[i])):
-            result = function(i, recordings[i])
+            if i in decoders:
+                # The decoded file is freed when the last of its segments lets go.
+                with lending(decoders.pop(i), recordings[i]) as recording:
+                    result = function(i, recording)
+            else:
+                result = function(i, recordings[i])
         bar.update()
         return result
 
     with progress_bar("Audio", len(recordings)) as bar:
-        return map_in_threads(apply, len(recordings))
+        results = map_in_threads(apply, len(recordings))
+    return UtteranceList(results[turn] for turn in np.argsort(order).tolist())
+
+
+def _group_by_file(recordings: list[Any]) -> tuple[list[int], dict[int, Decoder]]:
+    """An order that keeps each file's segments and channels together, and their shared decoders."""
+    groups: dict[Any, list[int]] = {}
+    for i, recording in enumerate(recordings):
+        groups.setdefault(file_of(recording) if isinstance(recording, Recording) else i, []).append(
+            i
+        )
+    decoders: dict[int, Decoder] = {}
+    for file, group in groups.items():
+        if len(group) > 1:
+            decoders |= dict.fromkeys(group, Decoder(file))
+    return [i for group in groups.values() for i in group], decoders

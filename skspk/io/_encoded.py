@@ -1,10 +1,13 @@
 """Audio files that are in memory, and open files on their way there."""
 
 import io
+import mmap
 import os
 import threading
 import weakref
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 from skspk._base.messages import name_file
 
@@ -20,10 +23,27 @@ class Encoded(bytes):
     __repr__ = __str__
 
 
+Source = str | Encoded
+
 # A pipe can be read only once, but a pipeline reads a recording in `fit` and in `transform`.
 _drained: weakref.WeakKeyDictionary[Any, Encoded] = weakref.WeakKeyDictionary()
 # One open file may be in two threads' lists. Each has its own lock, since a read can block.
 _locks: weakref.WeakKeyDictionary[Any, threading.Lock] = weakref.WeakKeyDictionary()
+
+
+def open_binary(source: Source) -> IO[bytes]:
+    return io.BytesIO(source) if isinstance(source, Encoded) else open(source, "rb")
+
+
+@contextmanager
+def content_of(source: Source) -> Iterator[bytes | mmap.mmap]:
+    """A file's bytes, to search. A large file, such as a video, is not loaded."""
+    with open_binary(source) as file:
+        if isinstance(source, Encoded) or os.path.getsize(source) < 2**24:
+            yield file.read()
+        else:
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                yield content
 
 
 def is_encoded(source: Any) -> bool:

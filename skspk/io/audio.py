@@ -1,8 +1,9 @@
 """Files and arrays to one channel of float32 samples."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._base.messages import shorten
-from skspk.io._decode import Source, check_rate, decode, naming, read_header
-from skspk.io._encoded import Encoded, is_encoded, to_encoded
+from skspk.io._decode import Decoder, naming
+from skspk.io._encoded import Encoded, Source, is_encoded, to_encoded
+from skspk.io._limits import check_rate
 
 _SILENT_POWER = 1e-4  # 40 dB below the loudest channel
 _SAME_SOUND_CORRELATION = 0.7
@@ -69,6 +71,21 @@ def file_of(recording: Recording) -> Source:
     return path if isinstance(path, Encoded) else os.fsdecode(path)
 
 
+@contextmanager
+def lending(decoder: Decoder, recording: Recording) -> Iterator[Recording]:
+    """Yield an equal recording, which in this block is read through a decoder that others share."""
+    borrower = replace(recording)
+    vars(borrower)["decoder"] = decoder
+    try:
+        yield borrower
+    finally:
+        del vars(borrower)["decoder"]
+
+
+def _decoder_of(recording: Recording) -> Decoder:
+    return vars(recording).get("decoder") or Decoder(file_of(recording))
+
+
 def standard_form(source: Any) -> Any:
     """Turn bytes, open files and dicts into a `Recording` or a pair. Leave the rest as it is."""
     if is_encoded(source):
@@ -123,7 +140,7 @@ def read_audio(
     source = Recording(source) if isinstance(source, str | os.PathLike) else standard_form(source)
     if isinstance(source, Recording):
         with naming(source):
-            samples, rate = decode(file_of(source), source.start, source.end)
+            samples, rate = _decoder_of(source).read(source.start, source.end)
             return _one_channel(
                 samples, channel if source.channel is None else source.channel
             ), rate
@@ -158,7 +175,7 @@ def audio_rate(source: Any, *, sample_rate: int | None = None) -> int:
     source = Recording(source) if isinstance(source, str | os.PathLike) else standard_form(source)
     if isinstance(source, Recording):
         with naming(source):
-            return read_header(file_of(source)).rate
+            return _decoder_of(source).header().rate
     with naming("The waveform"):
         return _with_rate(source, sample_rate)[1]
 

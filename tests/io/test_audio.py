@@ -1,8 +1,8 @@
 import re
 import struct
-import sys
 import wave
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -26,7 +26,6 @@ def call(tmp_path):
 
 
 def encode(path, samples, codec, container_options=None, codec_options=None):
-    av = pytest.importorskip("av")
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, rate=RATE, layout="mono", options=codec_options)
         frame = av.AudioFrame.from_ndarray(np.float32([samples]), format="fltp", layout="mono")
@@ -58,7 +57,6 @@ SAMPLES = {  # rate, length and channels, as published with the files
 
 @pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")
 def test_every_sample_file_is_read_or_refused_with_a_remedy(shared_data):
-    pytest.importorskip("av")
     folder = shared_data / "formats/audio"
     unread = set(folder.glob("*/*"))
     for pattern, (rate, length, n_channels) in SAMPLES.items():
@@ -97,8 +95,6 @@ def test_encodings_give_the_same_stretch(tmp_path, container, subtype, tolerance
 
 
 def test_shorten_sphere(tmp_path):
-    pytest.importorskip("av")
-
     def rice(value, n_bits):
         return "0" * (value >> n_bits) + f"{value % 2**n_bits + 2**n_bits:b}"
 
@@ -125,11 +121,9 @@ def test_shorten_sphere(tmp_path):
 
 @pytest.mark.parametrize("bit_rate", [{"abr": "1", "b": "48k"}, {"b": "48k"}])
 @pytest.mark.parametrize("order", [1, -1])
-def test_mp3_without_a_length_tag_is_read_whole(tmp_path, monkeypatch, bit_rate, order):
+def test_mp3_without_a_length_tag_is_read_whole(tmp_path, bit_rate, order):
     samples = np.r_[LEFT, np.zeros(4 * RATE)][::order]
     path = encode(tmp_path / "a.mp3", samples, "libmp3lame", {"write_xing": "0"}, bit_rate)
-    if "abr" not in bit_rate:
-        monkeypatch.setitem(sys.modules, "av", None)
     assert len(read_audio(path)[0]) == pytest.approx(len(samples), rel=0.03)
 
 
@@ -144,14 +138,11 @@ def test_other_formats_go_through_ffmpeg(tmp_path, suffix, codec):
     assert samples.std() == pytest.approx(TONE.std(), rel=0.1)
 
 
-def test_m4a_stretch_truncation_and_missing_extra(tmp_path, monkeypatch):
+def test_m4a_stretch_and_truncation(tmp_path):
     path = encode(tmp_path / "a.m4a", TONE, "aac", {"movflags": "faststart"})
     assert_allclose(read_audio(Recording(path, 0, 1, 1.5))[0], TONE[16000:24000], atol=0.05)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-    with pytest.raises(ValueError, match=r"a\.m4a.*damaged"):
-        read_audio(path)
-    monkeypatch.setitem(sys.modules, "av", None)
-    with pytest.raises(ValueError, match=r"a\.m4a.*pip install av.*ffmpeg -i"):
+    with pytest.raises(ValueError, match=r"a\.m4a is truncated"):
         read_audio(path)
 
 
