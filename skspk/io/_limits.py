@@ -10,7 +10,8 @@ from skspk._base.messages import shorten
 MIN_RATE, MAX_RATE = 1_000, 768_000
 MAX_HOURS = 24
 MAX_SAMPLES = 2**31  # over all channels: 8 GiB as float32
-END_TOLERANCE = 0.1  # seconds; segment lists round their times, and codecs pad
+END_TOLERANCE = 0.1  # seconds by which codecs pad
+MAX_OVERSHOOT = 0.5  # seconds by which a segment may pass the end of its file, as in Kaldi
 
 CONVERT = "convert it: ffmpeg -i FILE out.flac"
 TRUNCATED = (
@@ -48,7 +49,7 @@ def span(start: float | None, end: float | None, length: int, rate: int) -> tupl
         return 0, length
     duration = length / rate
     start, end = start or 0, duration if end is None else end
-    if not (0 <= start < duration and start < end <= duration + END_TOLERANCE):
+    if not (0 <= start < duration and start < end <= duration + MAX_OVERSHOOT):
         raise ValueError(
             f"is not a stretch of the file, which lasts {duration:g} s. "
             "Give a start and a later end within it, in seconds."

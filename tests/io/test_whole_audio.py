@@ -210,6 +210,14 @@ def test_the_odd_files_hold_four_seconds(shared_data, name):
         assert_allclose(stretch, samples[start * rate :][:rate], atol=1e-5)
 
 
+@pytest.mark.parametrize("kind", ["WAV", "m4a"])
+def test_a_segment_may_end_half_a_second_late(kind):
+    data = encode(kind, 1.0)
+    assert_array_equal(read_audio(Recording(data, 0, 0.5, 1.5))[0], read_audio(data)[0][8000:])
+    with pytest.raises(ValueError, match="not a stretch"):
+        read_audio(Recording(data, 0, 0.5, 1.6))
+
+
 def test_segments_decode_their_file_once_and_let_it_go(tmp_path, monkeypatch):
     decode, decoded = _ffmpeg.decode, []
 
@@ -225,7 +233,7 @@ def test_segments_decode_their_file_once_and_let_it_go(tmp_path, monkeypatch):
     kept = map_recordings(lambda _, item: (item, pitch(*read_audio(item))), segments)
     assert kept == list(zip(segments, [400, 700] * 3, strict=True))
     assert [samples() for samples in decoded] == [None, None]
-    CepstralFeatures(vad=False, memory=tmp_path).fit_transform(segments)
+    CepstralFeatures(vad=False, sample_rate=RATE, memory=tmp_path).transform(segments)
     assert len(decoded) == 4
 
 
