@@ -13,6 +13,7 @@ from skspk._base.batch import Batch, size_of
 from skspk._base.cluster import ClusterBatch, distribute, is_dask
 from skspk._base.frames import FrontEnd, agree, name_utterance
 from skspk._base.messages import quote, shorten
+from skspk._base.padding import REMEDY, refuse_padded_frames, unmask
 from skspk.gmm.mixture import Array
 from skspk.gmm.utterances import Utterances
 
@@ -65,25 +66,27 @@ def _is_audio(item: Any) -> bool:
 
 def _check_in_memory(X: Any) -> Batch:
     if holds_frames_in_rows(X):
+        if np.ma.is_masked(X):
+            raise ValueError("X has masked values. If they are padding, pass [utterance].")
         frames = check_array(X, dtype=_FLOATS, ensure_all_finite=False, input_name="X")
         _check_values(frames, "X")
         utterances = Utterances([frames], by_row=True)
         front_end = getattr(X, "front_end", ())
     else:
-        arrays, front_end = _check_utterances(list(X))
+        arrays, front_end = _check_utterances(list(X), getattr(X, "ndim", 0) == 3)
         utterances = Utterances(arrays)
     n_features = utterances.arrays[0].shape[1]
     return Batch([utterances], np.array([size_of(utterances)]), n_features, front_end)
 
 
-def _check_utterances(items: list[Any]) -> tuple[list[Array], FrontEnd]:
+def _check_utterances(items: list[Any], is_3d: bool) -> tuple[list[Array], FrontEnd]:
     if not items:
         raise ValueError("X holds no utterances; at least one is needed.")
     arrays: list[Array] = []
     front_end: FrontEnd = ()
     for row, item in enumerate(items):
         name = name_utterance(row, getattr(item, "source", ""))
-        frames = _as_floats(item, name)
+        frames = _as_floats(unmask(item, name), name)
         if frames.ndim != 2:
             raise ValueError(f"{name} has shape {frames.shape}, not (n_frames, n_features).")
         if frames.size == 0:
@@ -95,6 +98,10 @@ def _check_utterances(items: list[Any]) -> tuple[list[Array], FrontEnd]:
         _check_values(frames, name)
         front_end = _merge_notes(front_end, getattr(item, "front_end", ()), name)
         arrays.append(frames)
+    in_batch = (is_3d or len(arrays) > 1) and len(set(map(len, arrays))) == 1
+    for row, (item, frames) in enumerate(zip(items, arrays, strict=True)):
+        if not getattr(item, "front_end", ()):  # Our own front ends never pad.
+            refuse_padded_frames(frames, name_utterance(row, ""), in_batch=in_batch)
     return arrays, front_end
 
 
@@ -112,9 +119,11 @@ def _check_values(frames: Array, name: str) -> None:
     if not (frames.min() > -_LARGEST_VALUE and frames.max() < _LARGEST_VALUE):
         frame, feature = np.argwhere(~(np.abs(frames) < _LARGEST_VALUE))[0]
         value = frames[frame, feature]
+        is_at_an_end = not np.any(np.abs(frames[[0, -1]]) < _LARGEST_VALUE, axis=1).all()
         raise ValueError(
             f"{name} contains {'NaN' if np.isnan(value) else value} at frame {frame}, feature "
             f"{feature}. Values must be finite and below {_LARGEST_VALUE:g}."
+            + (f" Is it padding? {REMEDY}" if is_at_an_end else "")
         )
 
 

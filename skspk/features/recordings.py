@@ -10,6 +10,7 @@ import soxr
 
 from skspk._base.frames import name_utterance
 from skspk._base.messages import name_file
+from skspk._base.padding import find_unpadded
 from skspk._runtime.progress import progress_bar
 from skspk.features._base import UtteranceList, map_in_threads
 from skspk.gmm.mixture import Array
@@ -97,6 +98,25 @@ def list_recordings(X: Any) -> list[Any]:
             raise ValueError(f"Utterance {row} is missing: X holds {item} in place of a recording.")
         with naming_utterance(row, ""):
             recordings[row] = standard_form(item)
+    return _without_padding(recordings)
+
+
+def _without_padding(recordings: list[Any]) -> list[Any]:
+    """Cut the filler from waveforms that were brought to one length."""
+    waveforms: list[Any] = []
+    for item in recordings:
+        samples = item[0] if type(item) in (tuple, list) and len(item) == 2 else item
+        shape = getattr(samples, "shape", ())
+        is_mono = len(shape) == 1 or (len(shape) == 2 and 1 in shape)
+        if not is_mono or np.ma.is_masked(samples):
+            return recordings
+        waveforms.append(np.asarray(samples).reshape(-1))
+        if len(waveforms[-1]) != len(waveforms[0]) or waveforms[-1].dtype.kind not in "fiu":
+            return recordings
+    for row, (samples, kept) in enumerate(zip(waveforms, find_unpadded(waveforms), strict=True)):
+        if len(samples[kept]) < len(samples):
+            item = recordings[row]
+            recordings[row] = samples[kept] if hasattr(item, "shape") else (samples[kept], item[1])
     return recordings
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._base.messages import shorten
+from skspk._base.padding import unmask
 from skspk.io._decode import Decoder, naming
 from skspk.io._encoded import Encoded, Source, is_encoded, to_encoded
 from skspk.io._limits import check_rate
@@ -199,6 +200,8 @@ def _with_rate(source: Any, sample_rate: int | None) -> tuple[Any, int]:
 
 def _to_float(waveform: Any) -> NDArray[np.float32]:
     """Scale a waveform, and put its channels, if any, in columns."""
+    if np.ma.is_masked(waveform):
+        waveform = unmask(max(waveform, waveform.T, key=len))
     try:
         samples = np.asarray(waveform)
     except ValueError as error:
@@ -237,7 +240,10 @@ def _one_channel(samples: NDArray[np.float32], channel: int | str | None) -> NDA
         )
     # NaN fails both comparisons.
     if not (samples.min() >= -_MAX_AMPLITUDE and samples.max() <= _MAX_AMPLITUDE):
-        raise ValueError("has NaN, infinite or absurdly large samples. Repair or remove it.")
+        raise ValueError(
+            "has NaN, infinite or absurdly large samples. "
+            "If they are padding, cut them off; otherwise repair or remove it."
+        )
     if samples.ndim == 1 or n_channels == 1:
         return np.ascontiguousarray(samples.reshape(-1))
     weights = np.full(n_channels, 1 / n_channels) if channel == "mix" else _merge_weights(samples)
