@@ -6,11 +6,11 @@ import sys
 import huggingface_hub
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from networks import constant, make_model, masked_network, node, projection, tiny_network
 from numpy.testing import assert_allclose
 from onnx import helper
+from scipy.special import expit
 
 import skspk
 from skspk import NeuralEmbedder
@@ -65,6 +65,14 @@ def test_a_saved_network_is_checked_again(tmp_path, voices):
     skspk.save(embedder, tmp_path / "system.skspk")
     with pytest.raises(ValueError, match="outside file"):
         skspk.load(tmp_path / "system.skspk").transform(voices.data[:1])
+
+
+def test_a_saved_file_cannot_pass_off_a_path_as_its_network(tmp_path, voices):
+    (tmp_path / "net.onnx").write_bytes(TINY)
+    embedder = NeuralEmbedder(TINY)
+    embedder.network_ = str(tmp_path / "net.onnx")
+    with pytest.raises(TypeError, match="bytes of an ONNX file"):
+        embedder.transform(voices.data[:1])
 
 
 def after_mean(*nodes, weights=()):
@@ -130,10 +138,13 @@ def test_the_missing_extra_is_named(monkeypatch):
 def test_streamlining_keeps_the_result(kernel, is_rewritten):
     model = masked_network(kernel)
     network = Network(model.SerializeToString())
-    reference = onnxruntime.InferenceSession(model.SerializeToString())
+    w1, b1, w2 = map(onnx.numpy_helper.to_array, model.graph.initializer[:3])
     for n_frames in (30, 31, 39):
         bands = np.random.default_rng(n_frames).standard_normal((n_frames, 80), np.float32)
-        expected = reference.run(None, {"x": bands[None]})[0][0]
+        segments = np.array([bands[t // 10 * 10 :][:10].mean(axis=0) for t in range(n_frames)])
+        context = np.pad(segments + bands.mean(axis=0), [(kernel // 2,), (0,)])
+        hidden = b1 + sum(context[k : k + n_frames] @ w1[..., k].T for k in range(kernel))
+        expected = (bands * expit(hidden.clip(0) @ w2[..., 0].T)).mean(axis=0)
         assert_allclose(network.embed(bands), expected, atol=1e-5)
     graph.streamline(model)
     assert ("Expand" not in [each.op_type for each in model.graph.node]) == is_rewritten

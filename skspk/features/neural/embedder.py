@@ -141,7 +141,8 @@ class NeuralEmbedder(AudioFrontEnd):
         """The fitted network. One that comes out of a file or a pickle is checked again."""
         check_is_fitted(self, "network_")
         if getattr(self, "_opened", [None])[0] is not self.network_:
-            self._opened = self.network_, self._open(self.network_)
+            # As an array, so that a saved file cannot pass off a path or a name as the content.
+            self._opened = self.network_, self._open(np.asarray(self.network_))
         return self._opened[1]
 
     def _filter_bank(self, network: "Network") -> FilterBank:

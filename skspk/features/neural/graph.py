@@ -57,7 +57,8 @@ def streamline(model: ModelProto) -> None:
     graph = model.graph
     for node in graph.node:
         if node.op_type == "AveragePool" and not _is_padded(node):
-            # With no padding to count, this only selects the runtime's slow kernel.
+            # There is no padding to count. Yet with this set, new runtimes take a slow kernel,
+            # and old ones divide a last, shorter segment by the full length.
             for attribute in node.attribute:
                 if attribute.name == "count_include_pad":
                     attribute.i = 0

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import soxr
 from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
 
 from skspk._runtime.threads import spare_threads, thread_map
 from skspk.features.activity import find_speech
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _LEAST_SECONDS = 0.1
 # A network's memory grows with its input. Below the fewest frames, its strides leave it no spread.
 _FEWEST_FRAMES, _MOST_FRAMES = 32, 4000
+_MARGIN_FRAMES = 3  # Words start and end softly.
 
 
 def embed_audio(audio: Mono, network: "Network", bank: FilterBank, vad: bool) -> Array:
@@ -25,7 +27,9 @@ def embed_audio(audio: Mono, network: "Network", bank: FilterBank, vad: bool) ->
     bands, powers = bank.apply(_resample(audio, bank.rate))
     if not powers.max() > 1e-30:
         raise ValueError(f"it has no speech: all {len(powers)} frames are silent. Remove it.")
-    kept = np.flatnonzero(find_speech(powers)) if vad else np.arange(len(powers))
+    kept = np.arange(len(powers))
+    if vad:
+        kept = kept[maximum_filter1d(find_speech(powers), 2 * _MARGIN_FRAMES + 1)]
     kept = np.resize(kept, max(len(kept), _FEWEST_FRAMES))
     pieces = np.array_split(kept, -(-len(kept) // _MOST_FRAMES))
 
