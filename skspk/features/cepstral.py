@@ -1,9 +1,7 @@
 """The estimator that turns recordings into frames."""
 
-import os
 from collections.abc import Callable
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import asdict
 from statistics import median_low
 from typing import Any, NamedTuple, Self
 
@@ -11,16 +9,16 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._base.caching import file_digest, open_cache, recent_features
 from skspk._base.cluster import is_dask, map_partitions
 from skspk._base.frames import Frames, describe_step, name_utterance, with_note
 from skspk._base.validation import check_choice, check_number
+from skspk.features._base import UtteranceList
 from skspk.features.analysis import Analysis
 from skspk.features.bandwidth import NARROW_RATE, is_narrow
 from skspk.features.front_end import AudioFrontEnd
+from skspk.features.memory import content_of, map_remembering
 from skspk.features.recordings import is_simulated, list_recordings, map_recordings, source_of
-from skspk.gmm.mixture import Array
-from skspk.io import Recording, audio_rate
+from skspk.io import audio_rate
 
 HIGHEST_LEARNED_RATE = 16000
 # Resamplers and codecs differ in the top twentieth of the band.
@@ -150,9 +148,6 @@ class CepstralFeatures(AudioFrontEnd):
         if is_dask(X):
             return map_partitions(self.transform, X)
         front_end = (describe_step(self, **asdict(analysis)),)
-        recall = None if self.memory is None else open_cache(self.memory)
-        place = repr(self.memory)
-
         refuses = self.narrowband == "refuse"
         checks_band = refuses and getattr(self, "is_wideband_", False)
 
@@ -162,22 +157,12 @@ class CepstralFeatures(AudioFrontEnd):
                 raise ValueError(analysis.lacks_bands(f"sampled at {audio.rate} Hz", audio.rate))
             return analysis.extract(audio, checks_band and not is_simulated(recording))
 
-        def frames_of(_: int, recording: Any) -> Array:
-            frames: Any
-            if recall and (content := _content_of(recording)):
-                key = content, self.channel, front_end, refuses, checks_band
-                from_disk = partial(recall, key, partial(extract, recording))
-                frames = recent_features.recall((place, key), from_disk).copy()
-            else:
-                frames = extract(recording)
-            return with_note(frames, front_end, source_of(recording), frames.sound, frames.times)
-
-        if recall is None:
-            return map_recordings(frames_of, X)
-        # In an order of their own, a search's workers fill the cache for each other.
-        recordings = list_recordings(X)
-        order = np.random.default_rng(os.getpid()).permutation(len(recordings))
-        return map_recordings(frames_of, [recordings[i] for i in order], order)[np.argsort(order)]
+        recordings, settings = list_recordings(X), (self.channel, front_end, refuses, checks_band)
+        utterances = map_remembering(extract, recordings, self.memory, settings)
+        return UtteranceList(
+            with_note(frames, front_end, source_of(recording), frames.sound, frames.times)
+            for frames, recording in zip(utterances, recordings, strict=True)
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Name the features: ``c1``, ..., then ``dc1``, ..., then ``ddc1``, ...."""
@@ -205,7 +190,7 @@ class CepstralFeatures(AudioFrontEnd):
 
     def _ask(self, question: Callable[[Any], int], recordings: list, rows: Any = None) -> list[int]:
         def answer(_: int, recording: Any) -> int:
-            content = self.memory is not None and _content_of(recording)
+            content = self.memory is not None and content_of(recording)
             if not content:
                 return question(recording)
             key = question.__name__, content, self.channel
@@ -272,12 +257,3 @@ class CepstralFeatures(AudioFrontEnd):
         tags = super().__sklearn_tags__()
         tags.requires_fit = self.sample_rate is None
         return tags
-
-
-def _content_of(recording: Any) -> Recording | None:
-    """A file's recording, with a digest of its content for a path. Waveforms are not cached."""
-    if isinstance(recording, str | os.PathLike):
-        recording = Recording(recording)
-    if isinstance(recording, Recording) and os.path.isfile(recording.path):
-        return replace(recording, path=file_digest(recording.path))
-    return None

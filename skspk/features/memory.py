@@ -36,9 +36,10 @@ def map_remembering(
 
 
 def content_of(recording: Any) -> Recording | None:
-    """A file's recording, with a digest of its content for a path. Waveforms are not cached."""
+    """A file's recording, with a digest of its content for a path. Only files are cached."""
     if isinstance(recording, str | os.PathLike):
         recording = Recording(recording)
-    if isinstance(recording, Recording) and os.path.isfile(recording.path):
-        return replace(recording, path=file_digest(recording.path))
-    return None
+    if not isinstance(recording, Recording) or isinstance(recording.path, bytes):
+        return None
+    is_file = os.path.isfile(recording.path)
+    return replace(recording, path=file_digest(recording.path)) if is_file else None

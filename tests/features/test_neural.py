@@ -119,7 +119,8 @@ def test_odd_audio_gives_finite_values(seed):
     n = rng.integers(1600, 9000)
     click = np.eye(1, n, rng.integers(n - 400))[0]
     sounds = click, np.sin(np.arange(n) * np.pi / 8), rng.normal(size=n), np.arange(n) > n // 2
-    assert np.isfinite(embed(*(s * 10 ** rng.uniform(-9, 8) for s in sounds))).all()
+    for sound in sounds:
+        assert np.isfinite(embed(sound * 10 ** rng.uniform(-9, 8))).all()
 
 
 @pytest.mark.parametrize("vad", [True, False])
@@ -181,9 +182,14 @@ def test_a_fitted_embedder_needs_no_file(path, voices):
         assert_array_equal(clone(whole).fit_transform(X), expected)
 
 
-def test_a_saved_system_holds_its_network(path, tmp_path, train, test):
-    system = make_pipeline(NeuralEmbedder(str(path)), CosineScorer()).fit(train.data, train.target)
+@pytest.mark.parametrize("wrap", [lambda system: system, skspk.ScoreNormalizer])
+def test_a_saved_system_holds_its_network_once_and_refits(wrap, path, tmp_path, train, test):
+    system = wrap(make_pipeline(NeuralEmbedder(path), CosineScorer())).fit(train.data, train.target)
+    expected = skspk.score_matrix(system, test.data)
     skspk.save(system, tmp_path / "system.skspk")
     path.unlink()
+    content = (tmp_path / "system.skspk").read_bytes()
+    assert (content.count(TINY), content.count(path.name.encode())) == (1, 0)
     loaded = skspk.load(tmp_path / "system.skspk")
-    assert_array_equal(skspk.score_matrix(loaded, test.data), skspk.score_matrix(system, test.data))
+    for each in (loaded, clone(loaded).fit(train.data, train.target)):
+        assert_array_equal(skspk.score_matrix(each, test.data), expected)
