@@ -12,8 +12,8 @@ from itertools import pairwise
 from skspk._base.messages import name_file
 from skspk.io import _ffmpeg, _libsndfile
 from skspk.io._encoded import Encoded, Source, content_of
-from skspk.io._leftovers import file_starts
-from skspk.io._limits import check_rate, check_size, span
+from skspk.io._leftovers import file_starts, ogg_end
+from skspk.io._limits import TRUNCATED, check_rate, check_size, span
 from skspk.io._sound import Header, Sound, join
 
 
@@ -96,6 +96,12 @@ def _decode_joined(source: Source) -> Sound:
 
 
 def _decode_one(source: Source) -> Sound:
+    with content_of(source) as content:
+        # Both decoders take an Ogg's length from the last page that they happen to find.
+        if content[:4] == b"OggS" and (end := ogg_end(content)) != len(content):
+            if end is None:
+                raise ValueError(TRUNCATED)
+            source = Encoded(content[:end])
     if (file := _libsndfile.open_file(source)) is None:
         return _ffmpeg.decode(source)
     with file:

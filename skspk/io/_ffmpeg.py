@@ -26,6 +26,7 @@ _RAW_STREAMS = ("aac", "ac3", "amr", "mp3")
 _TAG = re.compile(rb"ID3[\2-\4]|APETAGEX|TAG[^\1-\x1f]{30}")
 # Bytes that are not audio can pass for a packet, but not for so many in a row.
 _CONVINCING_RUN = 4
+_LONGEST_FRAMING = 128  # bytes of a container's own between two packets
 
 
 def read_header(source: Source) -> Header:
@@ -43,18 +44,26 @@ def decode(source: Source, rate: int | None = None) -> Sound:
         if stream.container.format.name in _RAW_STREAMS:
             declared = 0
         check_size(declared, n_channels, rate)
-        sounds, seconds = [], 0.0
+        # Browsers' recordings get their duration from a clock, and may skip silences.
+        clocked = (stream.container.duration or 0) / av.time_base
+        clocked *= _is_matroska_audio(stream.container)
+        sounds, seconds, reached = [], 0.0, 0.0
         for (_, layout, own_rate), frames in groupby(_frames(stream, source), _parameters):
             to_float, blocks = av.AudioResampler("flt", layout, own_rate), []
             for frame in frames:
                 for block in to_float.resample(frame):
                     blocks.append(block.to_ndarray().reshape(block.samples, -1))
                 seconds += frame.samples / own_rate
+                reached = max(seconds, frame.time or 0)
                 check_size(int(seconds * rate), n_channels, rate)
             sounds.append(Sound(np.concatenate(blocks), own_rate))
-    if falls_short(seconds * rate, declared, rate):
+    if falls_short(seconds * rate, declared, rate) or reached < 0.9 * clocked - 0.5:
         raise ValueError(TRUNCATED)
     return join(sounds or [Sound(np.empty((0, n_channels), np.float32), rate)], rate)
+
+
+def _is_matroska_audio(container: Any) -> bool:
+    return container.format.name == "matroska,webm" and len(container.streams) == 1
 
 
 def _parameters(frame: Any) -> tuple[str, str, int]:
@@ -70,7 +79,14 @@ def _frames(stream: Any, source: Source) -> Iterator[Any]:
     position, sync = 0, b""  # the place and the first bytes of the last audio
     is_cut = False  # whether the last packet was the start of a frame
     doubtful: list[Any] = []  # the frames since the last packet that failed
+    # Matroska's demuxer steps over damage in silence, which only the packets' places betray.
+    is_dense = _is_matroska_audio(stream.container)
+    end = None  # of the last packet
     for packet in stream.container.demux(stream):
+        if is_dense and packet.size and packet.pos is not None:
+            if end is not None and packet.pos - end > _LONGEST_FRAMING:
+                n_failed += packet.pos - end
+            end = max(end or 0, packet.pos) + packet.size
         try:
             frames = packet.decode()
         except av.FFmpegError:

@@ -1,6 +1,7 @@
 """Signs of audio past what a header declares, where libsndfile and FFmpeg both stop unawares."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from mmap import mmap
 
@@ -32,6 +33,7 @@ _KNOWN_METADATA = re.compile(
 )
 _TEXT_OR_ZEROS = re.compile(rb"[\t\n\r -~]*+\0*+")
 _CHUNK = re.compile(rb"[ -~]{4}(....)", re.S)
+_MIRROR = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _ID3 = re.compile(rb"ID3[\2-\4]\0.[\0-\x7f]{4}", re.S)
 _MP3_FRAME = re.compile(rb"\xff[\xe2\xe3\xf2\xf3\xfa\xfb]")
 
@@ -103,3 +105,19 @@ def flac_goes_on(content: Content, length: int) -> bool:
 def _flac_frame(number: int) -> re.Pattern[bytes]:
     coded = chr(min(number, 0x10FFFF)).encode("utf-8", "surrogatepass")
     return re.compile(rb"\xff\xf8.." + re.escape(coded), re.S)
+
+
+def ogg_end(content: Content) -> int | None:
+    """Where an Ogg file's last page ends, or None if it is broken or others were lost after it."""
+    at = content.rfind(b"OggS\0")
+    table = at + 27
+    if at < 0 or table > len(content):
+        return None
+    sizes = content[table : table + content[table - 1]]
+    end = table + len(sizes) + sum(sizes)
+    # Ogg's checksum is zlib's with every bit order reversed, over a page without the checksum.
+    page = (content[at : at + 22] + bytes(4) + content[at + 26 : end]).translate(_MIRROR)
+    checksum = (zlib.crc32(page, 0xFFFFFFFF) ^ 0xFFFFFFFF).to_bytes(4, "big").translate(_MIRROR)
+    # Live recorders do not mark their last page, but nothing follows it.
+    is_last = end == len(content) or content[at + 5] & 4
+    return end if is_last and checksum == content[at + 22 : at + 26] else None

@@ -11,7 +11,7 @@ from soundfile import SoundFile
 
 from skspk.io import _ffmpeg
 from skspk.io._encoded import Encoded, Source, content_of, open_binary
-from skspk.io._leftovers import body_start, flac_goes_on, holds_a_file, is_metadata
+from skspk.io._leftovers import body_start, flac_goes_on, holds_a_file, is_metadata, ogg_end
 from skspk.io._limits import (
     END_TOLERANCE,
     TRUNCATED,
@@ -66,8 +66,9 @@ def is_all_declared(file: SoundFile, source: Source) -> bool:
             return not flac_goes_on(content, file.frames)
     if file.format in _MISLED_BY_JOINS:
         with content_of(source) as content:
-            is_single = content.find(content[:6], 1) < 0
-        return is_single and file.seekable() and "Junk after" not in file.extra_info
+            if file.format == "OGG" and ogg_end(content) != len(content):
+                return False
+            return file.seekable() and content.find(content[:6], 1) < 0
     if file.subtype not in _SAMPLE_BYTES:
         return False
     size = len(source) if isinstance(source, Encoded) else os.path.getsize(source)
@@ -182,10 +183,8 @@ def _refuse_if_cut(file: SoundFile, source: Source) -> None:
             count = re.search(rb"sample_count -i (\d+)", stream.read(1024))
         is_cut = count is not None and file.frames < int(count[1])
     elif file.format == "OGG":
-        # Live recorders omit the end-of-stream bit too, but they finish their last page.
-        is_cut = "lacks an end-of-stream bit" in log and "Junk after the last page" in log
         # A capture of a broadcast has a hole too, but no broken page.
-        is_cut |= "reports a hole" in log and "Corrupted bitstream" in log
+        is_cut = "reports a hole" in log and "Corrupted bitstream" in log
     else:
         sizes = _LOGGED_SIZE.findall(log)
         is_cut = any(int(found) + 1 < int(stated) < _STREAMED_SIZE for stated, found in sizes)

@@ -99,6 +99,12 @@ def test_different_formats_can_be_joined(first, second):
     assert pitch(samples[-rate // 2 :], rate) == pytest.approx(700, abs=9)
 
 
+@pytest.mark.parametrize("kind", ["OGG", "oga"])
+def test_an_ogg_whose_last_page_is_broken_is_refused(kind):
+    with pytest.raises(ValueError, match="damaged"):
+        read_audio(encode(kind, 3.0)[:-9] + b"123456789")
+
+
 def test_a_raw_stream_that_ends_within_a_frame_is_refused():
     with pytest.raises(ValueError, match="is truncated"):
         read_audio(encode("aac", 1.0)[:3000])
@@ -127,7 +133,7 @@ def test_tags_are_not_audio_and_hide_none(kind, tmp_path):
     rng, data = np.random.default_rng(KINDS.index(kind)), encode(kind, 1.0)
     expected, rate = read_audio(data)
     for tag in TAGS:
-        for size in (50, 3000, 30000):
+        for size in (50, 3000, 70000):
             tagged = data + tag(rng.bytes(size))
             assert_allclose(read_audio(tagged)[0], expected, atol=1e-5)
             assert 2 <= len(read_audio(tagged + data)[0]) / rate + 0.07 <= 2.07 + 2 * PADDING
@@ -171,11 +177,11 @@ def test_a_stale_header_over_a_block_codec_is_refused():
         read_audio(early + whole[len(early) :])
 
 
-@pytest.mark.parametrize("kind", ["FLAC", "OGG", "opus", "MP3", "m4a"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("kind", ["FLAC", "OGG", "opus", "oga", "MP3", "m4a", "webm"])
+@pytest.mark.parametrize("seed", range(4))
 def test_damage_within_a_file_shortens_nothing(kind, seed):
     rng, data = np.random.default_rng(seed), bytearray(encode(kind, 3.0))
-    size, at = len(data) // 6, int(len(data) * rng.uniform(0.4, 0.6))
+    size, at = len(data) // 6, int(len(data) * rng.uniform(0.3, 0.7))
     data[at : at + size] = rng.bytes(size) if seed else bytes(size)
     with pytest.raises(ValueError, match="damaged"):
         read_audio(data)
