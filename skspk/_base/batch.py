@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 
 from skspk._base.frames import FrontEnd
 from skspk._base.labels import Rows
-from skspk._runtime.threads import thread_map
-from skspk.gmm.likelihood import CHUNK_FRAMES
+from skspk._runtime.fingerprint import fingerprint
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.statistics import Statistics, accumulate, add_up
 from skspk.gmm.utterances import Utterances
@@ -150,11 +149,8 @@ def _accumulate_sample(
 
 
 def _digest(utterances: Utterances) -> bytes:
-    def of_chunk(chunk: slice) -> bytes:
-        frames = utterances.frames(chunk)
-        return hashlib.sha256(frames.data).digest() + f"{frames.dtype}{frames.shape}".encode()
-
-    return b"".join(thread_map(of_chunk, utterances.chunks(CHUNK_FRAMES)))
+    prints = map(fingerprint, utterances.arrays)
+    return b"".join(f"{dtype}{shape}".encode() + content for dtype, shape, content in prints)
 
 
 def _distinct(utterances: Utterances, enough: int) -> set[bytes]:

@@ -7,12 +7,14 @@ import threading
 import time
 import zlib
 from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache
 from typing import Any
 
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_memory
+
+from skspk._runtime.fingerprint import fingerprint
 
 # Raise this when a change to the numerics outdates cached features or UBMs.
 _REVISION = 1
@@ -52,29 +54,37 @@ def open_cache(memory: Any) -> Callable[[Any, Callable[[], Any]], Any]:
 
 
 class _Recent:
-    """The arrays used last, up to a size in bytes."""
+    """The results used last, up to a size in bytes."""
 
     def __init__(self, most_bytes: int) -> None:
-        self._arrays: OrderedDict[Hashable, NDArray] = OrderedDict()
+        self._results: OrderedDict[Hashable, Any] = OrderedDict()
         self._room = most_bytes
         self._lock = threading.Lock()
 
-    def recall(self, key: Hashable, work: Callable[[], NDArray]) -> NDArray:
+    def recall(self, key: Hashable, work: Callable[[], Any]) -> Any:
+        """The result of ``work``, which has ``nbytes``. The caller must leave it as it is."""
         with self._lock:
-            if key in self._arrays:
-                self._arrays.move_to_end(key)
-                return self._arrays[key]
-        array = work()
+            if key in self._results:
+                self._results.move_to_end(key)
+                return self._results[key]
+        result = work()
         with self._lock:
-            if self._arrays.setdefault(key, array) is array:
-                self._room -= array.nbytes
+            if self._results.setdefault(key, result) is result:
+                self._room -= result.nbytes
             while self._room < 0:
-                self._room += self._arrays.popitem(last=False)[1].nbytes
-        return array
+                self._room += self._results.popitem(last=False)[1].nbytes
+        return result
 
 
-# About ten hours of speech.
-recent_features = _Recent(400 * 2**20)
+# Only steps under a ``memory=`` use it. It holds a search over about ten hours of speech.
+recent_results = _Recent(2**30)
+
+
+def recall_by_content(
+    settings: Hashable, arrays: Sequence[NDArray], work: Callable[[], Any]
+) -> Any:
+    """Keep in this process a result that depends on ``settings`` and the ``arrays`` alone."""
+    return recent_results.recall((settings, *map(fingerprint, arrays)), work)
 
 
 def file_digest(path: str | os.PathLike[str]) -> str:

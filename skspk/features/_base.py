@@ -1,6 +1,6 @@
 """What transformers of utterances have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import chain
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from skspk._base.batch import Batch
+from skspk._base.caching import recall_by_content
 from skspk._base.frames import Frames, with_note
 from skspk._runtime.compiler import read_only
 from skspk._runtime.threads import thread_map
@@ -19,10 +20,15 @@ _MOST_TASKS = 256
 class UtteranceList(list):
     """A list that takes a mask or an array of rows as an index, as a corpus's columns do."""
 
+    #: Whether they were made under ``memory=``, which then covers the normalisers that follow.
+    is_remembered = False
+
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice) or np.ndim(index) == 0:
             return super().__getitem__(index)
-        return UtteranceList(self[row] for row in np.arange(len(self))[index])
+        part = UtteranceList(self[row] for row in np.arange(len(self))[index].tolist())
+        part.is_remembered = self.is_remembered
+        return part
 
 
 class UtteranceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
@@ -48,8 +54,14 @@ def map_in_threads(function: Callable[[int], Any], n_utterances: int) -> Utteran
     return UtteranceList(chain.from_iterable(results))
 
 
-def map_frames(function: Callable[[Array], Array], X: Any, batch: Batch, step: str) -> Any:
-    """Transform each checked utterance of ``X``, and add ``step`` to its note."""
+def map_frames(
+    function: Callable[[Array], Array], X: Any, batch: Batch, step: str, key: Hashable = None
+) -> Any:
+    """Transform each checked utterance of ``X``, and add ``step`` to its note.
+
+    A ``key`` that stands for ``function`` lets the results be remembered, if ``X`` is.
+    """
+    is_remembered = getattr(X, "is_remembered", False)
     (utterances,) = batch.parts
     front_end = (*batch.front_end, step)
     items = [X] if utterances.by_row else list(X)
@@ -57,9 +69,14 @@ def map_frames(function: Callable[[Array], Array], X: Any, batch: Batch, step: s
     def apply(row: int) -> Array:
         frames = read_only(np.ascontiguousarray(utterances.arrays[row]))
         note = items[row] if isinstance(items[row], Frames) else Frames
-        return with_note(function(frames), front_end, note.source, note.sound, note.times)
+        if is_remembered and key is not None:
+            result = recall_by_content(key, [frames], lambda: function(frames)).copy()
+        else:
+            result = function(frames)
+        return with_note(result, front_end, note.source, note.sound, note.times)
 
     results = map_in_threads(apply, len(items))
+    results.is_remembered = is_remembered
     if not utterances.by_row:
         return results
     return results[0] if batch.front_end else np.asarray(results[0])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from skspk._base.caching import file_digest, open_cache, recent_features
+from skspk._base.caching import file_digest, open_cache, recent_results
 from skspk.features._base import UtteranceList
 from skspk.features.recordings import list_recordings, map_recordings
 from skspk.io import Recording
@@ -27,12 +27,14 @@ def map_remembering(
             return work(recording)
         key = content, settings
         from_disk = partial(recall, key, partial(work, recording))
-        return recent_features.recall((place, key), from_disk).copy()
+        return recent_results.recall((place, key), from_disk).copy()
 
     # In an order of their own, a search's workers fill the cache for each other.
     recordings = list_recordings(X)
     order = np.random.default_rng(os.getpid()).permutation(len(recordings))
-    return map_recordings(remembered, [recordings[i] for i in order], order)[np.argsort(order)]
+    results = map_recordings(remembered, [recordings[i] for i in order], order)
+    results.is_remembered = True
+    return results[np.argsort(order)]
 
 
 def content_of(recording: Any) -> Recording | None:

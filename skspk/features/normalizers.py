@@ -20,6 +20,8 @@ from skspk.gmm.mixture import Array
 class _Normalizer(UtteranceTransformer):
     """Applies `_normalize` to each utterance on its own, and so learns nothing."""
 
+    _is_slow = True  # Beside looking a result up.
+
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters and note the number of features."""
         self._check_parameters()
@@ -40,7 +42,9 @@ class _Normalizer(UtteranceTransformer):
         if is_dask(X):
             return map_partitions(self.transform, X)
         batch = check_frames(self, X, reset=reset)
-        return map_frames(self._normalize, X, batch, describe_step(self, **self.get_params()))
+        step = describe_step(self, **self.get_params())
+        key = (type(self), repr(self.get_params())) if self._is_slow else None
+        return map_frames(self._normalize, X, batch, step, key)
 
     def _check_parameters(self) -> None:
         raise NotImplementedError
@@ -79,6 +83,8 @@ class CMSTransformer(_Normalizer):
     >>> frames.ravel().tolist()
     [-2.0, -1.0, 3.0]
     """
+
+    _is_slow = False
 
     def __init__(
         self, with_std: bool = False, window: int | None = None, *, skip: list[int] | None = None

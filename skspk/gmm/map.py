@@ -1,6 +1,7 @@
 """Iterative maximum a posteriori adaptation (Vogt, Pelecanos and Sridharan, eq. 7-8)."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.statistics import Statistics, accumulate
-from skspk.gmm.utterances import Utterances
+from skspk.gmm.utterances import Recall, Utterances, afresh
 
 
 def adapt_means(prior: Mixture, stats: Statistics, relevance: float) -> Array:
@@ -32,15 +33,22 @@ def adapt_variances(prior: Mixture, stats: Statistics, relevance: float, means_m
 
 
 def adapt(
-    ubm: Mixture, utterances: Utterances, *, relevance: float, n_iter: int, parts: str
+    ubm: Mixture,
+    utterances: Utterances,
+    *,
+    relevance: float,
+    n_iter: int,
+    parts: str,
+    recall: Recall = afresh,
 ) -> dict[str, Any]:
     """Adapt the ``parts`` (m, v, w). Each iteration realigns the frames; the prior stays.
 
     After a single pass, the counts and relevance are all that `merge` needs beside the parameters.
     """
-    model = ubm
+    model, order = ubm, 2 if "v" in parts else 1
     for _ in range(n_iter):
-        stats = accumulate(model, utterances, order=2 if "v" in parts else 1)
+        align = partial(accumulate, model, utterances, order=order)
+        stats = recall(("statistics", order), utterances.arrays, align) if model is ubm else align()
         model = Mixture(
             adapt_weights(ubm.weights, stats.counts, relevance) if "w" in parts else ubm.weights,
             adapt_means(ubm, stats, relevance) if "m" in parts else ubm.means,

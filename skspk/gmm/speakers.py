@@ -13,7 +13,7 @@ from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks, log_likelihoods
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.utterances import Utterances
+from skspk.gmm.utterances import Recall, Utterances, afresh
 
 _CHUNK_PAIRS = 10240
 
@@ -39,12 +39,13 @@ class SpeakerModels:
 
     ubm: Mixture
     models: list[dict[str, Array]]
+    recall: Recall = afresh
 
     def __len__(self) -> int:
         return len(self.models)
 
     def __reduce__(self) -> tuple:
-        return SpeakerModels, (self.ubm, self.models)
+        return SpeakerModels, (self.ubm, self.models, self.recall)
 
     @cached_property
     def _adapted(self) -> set[str]:
@@ -103,12 +104,18 @@ class SpeakerModels:
             log_ratios[block.rows] = np.log(joint @ ratios / joint.sum(axis=1, keepdims=True))
         return np.add.reduceat(log_ratios, np.flatnonzero(np.diff(owners, prepend=-1)))
 
-    def _top_totals(self, n_top: int, tiles: list[Array], frames: Array, owners: NDArray) -> Array:
-        chosen = np.zeros((len(frames), n_top), np.int32)
-        log_posteriors = np.full(chosen.shape, np.nan, np.float32)
+    def _select(self, n_top: int, frames: Array) -> NDArray[np.int32]:
+        """Each frame's likeliest components, and then the bits of their log-posteriors."""
+        selection = np.zeros((2, len(frames), n_top), np.int32)
+        chosen, log_posteriors = selection[0], selection[1].view(np.float32)
+        log_posteriors[:] = np.nan
         for block in likelihood_blocks(self.ubm, frames):
             kernels.top_posteriors(block.log_joint, chosen[block.rows], log_posteriors[block.rows])
+        return selection
 
+    def _top_totals(self, n_top: int, tiles: list[Array], frames: Array, owners: NDArray) -> Array:
+        selection = self.recall(("top", n_top), [frames], partial(self._select, n_top, frames))
+        chosen, log_posteriors = selection[0], selection[1].view(np.float32)
         totals = np.zeros((len(tiles), owners[-1] + 1, LANES))
         pairs = self._pair_log_ratios(tiles, frames, chosen)
         for (log_ratios, slots), out in zip(pairs, totals, strict=True):

@@ -42,6 +42,11 @@ class Statistics:
         )
 
     @property
+    def nbytes(self) -> int:
+        """The size, for a cache."""
+        return self.moments.nbytes
+
+    @property
     def counts(self) -> Array:
         """Each component's share of the frames."""
         return self.moments[:, 0]

@@ -1,12 +1,21 @@
 """Utterances laid end to end, read a chunk at a time and never copied as a whole."""
 
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skspk.gmm.mixture import Array
+
+# ``recall(job, arrays, work)`` gives the result of ``work``, which depends on the UBM, the job and
+# the arrays alone. It may be that of an earlier call, and must be left as it is.
+Recall = Callable[[Hashable, Sequence[Array], Callable[[], Any]], Any]
+
+
+def afresh(job: Hashable, arrays: Sequence[Array], work: Callable[[], Any]) -> Any:
+    """The `Recall` that remembers nothing."""
+    return work()
 
 
 class Utterances:

@@ -1,6 +1,6 @@
 """Classifiers whose speaker models are adapted from one UBM and scored against it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Self
@@ -10,14 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
 from skspk._base.batch import Batch
+from skspk._base.caching import recall_by_content
 from skspk._base.labels import Rows, group_speakers, rows_by_label
 from skspk._base.models import Model, Models
 from skspk._base.protocol import SpeakerClassifier
 from skspk._base.validation import check_frames, check_labels, check_number
+from skspk._runtime.fingerprint import fingerprint
 from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.speakers import SpeakerModels, relative_to
-from skspk.gmm.utterances import Utterances
+from skspk.gmm.utterances import Recall, Utterances, afresh
 from skspk.models.ubm import obtain_ubm
 
 # Takes each speaker's utterances, and gives the adapted parameters by name, a row a speaker.
@@ -65,6 +67,15 @@ class CoupledClassifier(SpeakerClassifier):
     def _prior(self) -> Mixture:
         return self.ubm_._mixture()
 
+    def _recall(self) -> Recall:
+        """Under the UBM's ``memory=``, a search's candidates share what does not depend on them."""
+        if self.ubm_.memory is None:
+            return afresh
+        ubm = self._prior
+        return partial(
+            _recall_under, tuple(map(fingerprint, [ubm.weights, ubm.means, ubm.variances]))
+        )
+
     def make_models(self, probes: Any, y: NDArray) -> Models:
         """Adapt the UBM to each speaker's frames."""
         batch = self._check_input(probes)
@@ -81,7 +92,9 @@ class CoupledClassifier(SpeakerClassifier):
         return batch
 
     def _speakers(self, models: Models) -> SpeakerModels:
-        return models.derived("tables", lambda: SpeakerModels(self._prior, list(models.values())))
+        return models.derived(
+            "tables", lambda: SpeakerModels(self._prior, list(models.values()), self._recall())
+        )
 
     def score_models(self, probes: Any, models: Models) -> Array:
         """The mean frame log-likelihood ratios, ``(n_utterances, n_models)``."""
@@ -121,6 +134,10 @@ class CoupledClassifier(SpeakerClassifier):
         tags.input_tags.three_d_array = True
         tags.classifier_tags.poor_score = True  # On tables, where an utterance is one frame.
         return tags
+
+
+def _recall_under(ubm: Hashable, job: Hashable, arrays: Sequence[Array], work: Callable) -> Any:
+    return recall_by_content((ubm, job), arrays, work)
 
 
 def _adapt_in_runs(adapt: Adapter, ubm: Mixture, speakers: list[Utterances]) -> list[Model]:

@@ -80,7 +80,12 @@ class MAPAdaptedGMM(CoupledClassifier):
     def adapt_speaker(self, ubm: Mixture, utterances: Utterances) -> dict[str, Array]:
         """Give one speaker's ``weights``, ``means`` or ``variances``. A new rule overrides it."""
         return adapt(
-            ubm, utterances, relevance=self.relevance_factor, n_iter=self.n_iter, parts=self.adapt
+            ubm,
+            utterances,
+            relevance=self.relevance_factor,
+            n_iter=self.n_iter,
+            parts=self.adapt,
+            recall=self._recall(),
         )
 
     def _adapter(self) -> Adapter:

@@ -48,7 +48,8 @@ class UBM(DensityMixin, BaseEstimator):
     verbose : bool, default=False
         Show a progress bar.
     memory : str, path or joblib.Memory, default=None
-        Where to cache trained models, under their frames and parameters.
+        Where to cache trained models, under their frames and parameters. The alignments that
+        classifiers make with the model then stay in the process too.
 
     Attributes
     ----------

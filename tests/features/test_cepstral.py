@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.mixture import GaussianMixture
 
 from skspk import CepstralFeatures, FeatureWarper
-from skspk._base.caching import recent_features
+from skspk._base.caching import recent_results
 from skspk._base.frames import agree
 from skspk.datasets import make_voices
 from skspk.features import spectra, spectral_kernels
@@ -143,7 +143,7 @@ def test_the_cache_serves_any_subset_and_is_never_stale(tmp_path, noise, count_c
     first = cached.fit_transform(paths)
     assert_array_equal(cached.fit_transform(paths[1:])[0], first[1])
     assert len(extractions) == 2
-    monkeypatch.setattr(recent_features, "_arrays", OrderedDict())  # As in a new process.
+    monkeypatch.setattr(recent_results, "_results", OrderedDict())  # As in a new process.
     assert_array_equal(cached.transform(paths)[0], first[0])
     assert len(extractions) == 2
 
