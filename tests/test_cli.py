@@ -275,7 +275,7 @@ def test_a_command_imports_only_what_it_needs(model, clips):
     assert not imported("--help") & {"numpy", "sklearn", "numba"}
     deciding = imported("identify", str(model), clips[0])
     assert "skspk.cli.decisions" in deciding
-    assert not deciding & {"skspk.metrics", "skspk.datasets", "skspk.cli.training", "matplotlib"}
+    assert not deciding & {"skspk.metrics", "skspk.datasets", "sklearn.svm", "matplotlib"}
 
 
 @pytest.mark.parametrize(

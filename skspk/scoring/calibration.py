@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.linear_model import LogisticRegression
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -65,6 +64,8 @@ class ScoreCalibrator(ClassifierMixin, BaseEstimator):
             scores.mean(axis=0),
             np.where(np.ptp(scores, axis=0), scores.std(axis=0), 1),
         )
+        from sklearn.linear_model import LogisticRegression  # Slow to import.
+
         regression = LogisticRegression(tol=1e-8, max_iter=1000)
         regression.fit((scores - centre) / spread, is_target, sample_weight=weights[is_target])
         self.classes_, self.coef_ = classes, regression.coef_[0] / spread

@@ -2,8 +2,6 @@
 
 import os
 import pickle
-from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from skspk._base.labels import rows_by_label
 from skspk._base.rows import take_rows
 from skspk.gmm.mixture import Array
 from skspk.io import Trials, read_trials
+from skspk.io.identifiers import Finder
 from skspk.scoring.matrix import score_trials
 from skspk.scoring.systems import classifier_of, make_probes
 
@@ -36,7 +35,7 @@ def score_trial_list(
         its own.
     recordings : folder, corpus or mapping
         Where identifiers lead: paths relative to a folder, the ``utterance`` column of a corpus,
-        or the keys of a mapping.
+        or the keys of a mapping. A file's suffix may be left out, and a side picks its channel.
 
     Returns
     -------
@@ -55,7 +54,8 @@ def score_trial_list(
     (3,)
     """
     trials = trials if isinstance(trials, Trials) else read_trials(trials)
-    find, models = _finder(recordings), classifier_of(system).models_
+    find = Finder(recordings, has_sides=trials.side is not None).find
+    models = classifier_of(system).models_
     label_of = {str(label): label for label in models}
     (first, columns), (second, rows) = (
         np.unique(side, return_inverse=True) for side in (trials.enroll, trials.test)
@@ -64,7 +64,7 @@ def score_trial_list(
     is_file = np.array([claim is None for claim in claims], bool)
     # Everything is looked up first, so that a mistake in the list shows at once.
     found = {name: find(name, "an enrolled speaker or ") for name in first[is_file].tolist()}
-    found |= {name: find(name, "") for name in second.tolist()}
+    found |= {name: find(name) for name in second.tolist()}
     names, scores, is_pair = np.array(sorted(found)), np.empty(len(trials)), is_file[columns]
     utterances = [found[name] for name in names.tolist()]
     rows = np.searchsorted(names, second)[rows]
@@ -96,23 +96,3 @@ def _score_pairs(system: Any, X: list[Any], enrolled: NDArray, tested: NDArray) 
         (first, columns), (second, rows) = probes_of(enrolled[trials]), probes_of(tested[trials])
         scores[trials] = classifier.score_probes(first, second, rows, columns)
     return scores
-
-
-def _finder(recordings: Any) -> Callable[[str, str], Any]:
-    is_folder = isinstance(recordings, str | os.PathLike)
-    if isinstance(recordings, Mapping) and {"utterance", "data"} <= recordings.keys():
-        recordings = dict(zip(recordings["utterance"], recordings["data"], strict=True))
-
-    def find(name: str, alternative: str) -> Any:
-        if is_folder and Path(recordings, name).is_file():
-            return Path(recordings, name)
-        if not is_folder and name in recordings:
-            return recordings[name]
-        wanted = (
-            f"a file under {Path(recordings).absolute()}"
-            if is_folder
-            else "an utterance of the corpus"
-        )
-        raise ValueError(f"The trial list names {name!r}, which is not {alternative}{wanted}.")
-
-    return find
