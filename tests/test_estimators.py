@@ -35,7 +35,9 @@ from skspk import (
     SubspaceCompensator,
     Verifier,
 )
+from skspk._runtime.fingerprint import fingerprint
 from skspk.datasets import RandomChannel, RoomChannel, TelephoneChannel
+from skspk.gmm.speakers import SpeakerModels
 from skspk.metrics import TrialScorer, eer_scorer, equal_error_rate, min_dcf, min_dcf_scorer
 from skspk.model_selection import SessionKFold
 from skspk.persistence.schema import SCHEMA
@@ -191,3 +193,29 @@ def test_the_ubm_cache_follows_frames_and_parameters(features, tmp_path):
     for X, settings in [(features, {}), (changed, {}), (features, {"random_state": 1})]:
         cached = UBM(4, memory=tmp_path, **settings).fit(X)
         assert_array_equal(cached.means_, UBM(4, **settings).fit(X).means_)
+
+
+def test_remembered_steps_follow_edits_to_the_frames_and_the_ubm(manifest, tmp_path, count_calls):
+    corpus = skspk.datasets.load_corpus(manifest)
+
+    def scores(memory, edit, seed=0):
+        frames = CepstralFeatures(memory=memory).fit_transform(corpus.data)
+        frames[-1][3, 5] += edit
+        warped = FeatureWarper().fit_transform(frames)
+        warped[0][7] += edit
+        gmm = MAPAdaptedGMM(UBM(16, random_state=seed, memory=memory), n_iter=2)
+        return gmm.fit(warped, corpus.target).score_matrix(warped)
+
+    for case in [(0, 0), (9, 0), (9, 1)]:
+        assert_array_equal(scores(tmp_path, *case), scores(None, *case))
+    spies = count_calls(FeatureWarper, "_normalize"), count_calls(SpeakerModels, "_select")
+    scores(tmp_path, 0)
+    assert spies == ([], [])
+
+
+def test_any_changed_byte_changes_a_fingerprint():
+    content = np.random.default_rng(0).integers(256, size=1000, dtype=np.uint8)
+    changed = content ^ (np.eye(1000, dtype=np.uint8) * 128)
+    others = [content, content[::-1], content.reshape(10, -1), content.view(np.int8)]
+    assert len({fingerprint(array) for array in [*changed, *others]}) == 1004
+    assert fingerprint(content[::2]) == fingerprint(content[::2].copy())

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import pickle
+import stat
 import threading
 import time
 import zlib
@@ -17,9 +18,10 @@ from sklearn.utils.validation import check_memory
 from skspk._runtime.fingerprint import fingerprint
 
 # Raise this when a change to the numerics outdates cached features or UBMs.
-_REVISION = 1
+_REVISION = 2
 # File times are coarse: a file this young could change again without its times showing it.
 _SETTLED_SECONDS = 3.0
+_ENTRY_BYTES = 1000
 
 
 def _sealed(key: str, work: Callable[[], Any]) -> tuple[bytes, int]:
@@ -61,18 +63,23 @@ class _Recent:
         self._room = most_bytes
         self._lock = threading.Lock()
 
+    def get(self, key: Hashable) -> Any:
+        """A result, or ``None``."""
+        with self._lock:
+            if (result := self._results.get(key)) is not None:
+                self._results.move_to_end(key)
+            return result
+
     def recall(self, key: Hashable, work: Callable[[], Any]) -> Any:
         """The result of ``work``, which has ``nbytes``. The caller must leave it as it is."""
-        with self._lock:
-            if key in self._results:
-                self._results.move_to_end(key)
-                return self._results[key]
+        if (result := self.get(key)) is not None:
+            return result
         result = work()
         with self._lock:
             if self._results.setdefault(key, result) is result:
-                self._room -= result.nbytes
+                self._room -= result.nbytes + _ENTRY_BYTES
             while self._room < 0:
-                self._room += self._results.popitem(last=False)[1].nbytes
+                self._room += self._results.popitem(last=False)[1].nbytes + _ENTRY_BYTES
         return result
 
 
@@ -87,12 +94,17 @@ def recall_by_content(
     return recent_results.recall((settings, *map(fingerprint, arrays)), work)
 
 
-def file_digest(path: str | os.PathLike[str]) -> str:
-    """A fingerprint of a file's content. It is read again whenever it may have changed."""
-    status = os.stat(path)
-    stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def file_digest(path: str | os.PathLike[str]) -> str | None:
+    """A fingerprint of a regular file's content. It is read again whenever it may have changed."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None  # Whoever reads it will say what is wrong.
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    stamp = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     is_settled = time.time() - max(status.st_mtime, status.st_ctime) > _SETTLED_SECONDS
-    return (_digest if is_settled else _digest.__wrapped__)(os.path.abspath(path), stamp)
+    return (_digest if is_settled else _digest.__wrapped__)(os.fspath(path), stamp)
 
 
 @lru_cache(maxsize=2**17)

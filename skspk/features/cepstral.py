@@ -10,14 +10,13 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.cluster import is_dask, map_partitions
-from skspk._base.frames import Frames, describe_step, name_utterance, with_note
+from skspk._base.frames import Frames, describe_step, name_utterance
 from skspk._base.validation import check_choice, check_number
-from skspk.features._base import UtteranceList
 from skspk.features.analysis import Analysis
 from skspk.features.bandwidth import NARROW_RATE, is_narrow
 from skspk.features.front_end import AudioFrontEnd
-from skspk.features.memory import content_of, map_remembering
-from skspk.features.recordings import is_simulated, list_recordings, map_recordings, source_of
+from skspk.features.memory import map_remembering
+from skspk.features.recordings import is_simulated, list_recordings, source_of
 from skspk.io import audio_rate
 
 HIGHEST_LEARNED_RATE = 16000
@@ -26,8 +25,6 @@ _USABLE_BAND = 0.95
 _HIGHEST_RATE = 384000
 # Bands are measured until wide ones lead by so many, which in a wide-band corpus is at once.
 _CLEAR_LEAD, _MOST_MEASURED = 4, 25
-# The rate and band of each file content seen under a ``memory``: a search asks at every fit.
-_known_answers: dict[tuple, int] = {}
 
 
 class _Survey(NamedTuple):
@@ -79,7 +76,7 @@ class CepstralFeatures(AudioFrontEnd):
         As for :func:`skspk.io.read_audio`. A ``Recording`` can choose its own.
     memory : str, path or joblib.Memory, default=None
         Where to cache each file's features, under its content and these settings. The latest
-        400 MB also stay in the process.
+        results also stay in the process, with what the following normalisers made of them.
 
     Attributes
     ----------
@@ -159,10 +156,9 @@ class CepstralFeatures(AudioFrontEnd):
 
         recordings, settings = list_recordings(X), (self.channel, front_end, refuses, checks_band)
         utterances = map_remembering(extract, recordings, self.memory, settings)
-        return UtteranceList(
-            with_note(frames, front_end, source_of(recording), frames.sound, frames.times)
-            for frames, recording in zip(utterances, recordings, strict=True)
-        )
+        for frames, recording in zip(utterances, recordings, strict=True):
+            frames.front_end, frames.source = front_end, source_of(recording)
+        return utterances
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Name the features: ``c1``, ..., then ``dc1``, ..., then ``ddc1``, ...."""
@@ -189,16 +185,13 @@ class CepstralFeatures(AudioFrontEnd):
         return rate <= NARROW_RATE or is_narrow(samples, rate)
 
     def _ask(self, question: Callable[[Any], int], recordings: list, rows: Any = None) -> list[int]:
-        def answer(_: int, recording: Any) -> int:
-            content = self.memory is not None and content_of(recording)
-            if not content:
-                return question(recording)
-            key = question.__name__, content, self.channel
-            if key not in _known_answers:
-                _known_answers[key] = question(recording)
-            return _known_answers[key]
+        def answer(recording: Any) -> np.int64:
+            return np.int64(question(recording))
 
-        return map_recordings(answer, recordings, rows)
+        key = question.__name__, self.channel
+        return np.array(
+            map_remembering(answer, recordings, self.memory, key, rows, on_disk=False)
+        ).tolist()
 
     def _choose_rate(self, parts: list[_Survey], is_wideband: bool) -> int:
         rates = [rate for part in parts for rate in part.rates]

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,33 +14,50 @@ from skspk.io import Recording
 
 
 def map_remembering(
-    work: Callable[[Any], np.ndarray], X: Any, memory: Any, settings: Hashable
+    work: Callable[[Any], Any],
+    X: Any,
+    memory: Any,
+    settings: Hashable,
+    rows: Any = None,
+    *,
+    on_disk: bool = True,
 ) -> UtteranceList:
-    """Apply ``work`` to each recording in threads. ``settings`` is all else that it depends on."""
+    """Apply ``work`` to each recording in threads. ``settings`` is all else that it depends on.
+
+    ``work`` gives an array or a NumPy scalar. Errors name ``rows``, as for `map_recordings`.
+    """
     if memory is None:
-        return map_recordings(lambda _, recording: work(recording), X)
-    recall, place = open_cache(memory), repr(memory)
+        return map_recordings(lambda _, recording: work(recording), X, rows)
+    recordings, place = list_recordings(X), repr(memory)
+    # A search finds nearly everything in the process, and threads would only slow that down.
+    keys = [(content, settings) if (content := _content_of(item)) else None for item in recordings]
+    results: list[Any] = [key and recent_results.get((place, key)) for key in keys]
+    if missing := [row for row, result in enumerate(results) if result is None]:
+        recall = open_cache(memory)
 
-    def remembered(_: int, recording: Any) -> np.ndarray:
-        if not (content := content_of(recording)):
-            return work(recording)
-        key = content, settings
-        from_disk = partial(recall, key, partial(work, recording))
-        return recent_results.recall((place, key), from_disk).copy()
+        def remember(i: int, recording: Any) -> Any:
+            key, compute = keys[order[i]], partial(work, recording)
+            if key is None:
+                return compute()
+            return recent_results.recall(
+                (place, key), partial(recall, key, compute) if on_disk else compute
+            )
 
-    # In an order of their own, a search's workers fill the cache for each other.
-    recordings = list_recordings(X)
-    order = np.random.default_rng(os.getpid()).permutation(len(recordings))
-    results = map_recordings(remembered, [recordings[i] for i in order], order)
-    results.is_remembered = True
-    return results[np.argsort(order)]
+        # In an order of their own, a search's workers fill the cache for each other.
+        order = np.random.default_rng(os.getpid()).permutation(missing).tolist()
+        named = order if rows is None else [rows[i] for i in order]
+        found = map_recordings(remember, [recordings[i] for i in order], named)
+        for i, result in zip(order, found, strict=True):
+            results[i] = result
+    copies = UtteranceList(result.copy() for result in results)
+    copies.is_remembered = True
+    return copies
 
 
-def content_of(recording: Any) -> Recording | None:
-    """A file's recording, with a digest of its content for a path. Only files are cached."""
-    if isinstance(recording, str | os.PathLike):
-        recording = Recording(recording)
-    if not isinstance(recording, Recording) or isinstance(recording.path, bytes):
+def _content_of(recording: Any) -> tuple | None:
+    """A digest of a file's content, and which part of it is meant. Only files are cached."""
+    is_part = isinstance(recording, Recording)
+    path = recording.path if is_part else recording
+    if not (isinstance(path, str | os.PathLike) and (digest := file_digest(path))):
         return None
-    is_file = os.path.isfile(recording.path)
-    return replace(recording, path=file_digest(recording.path)) if is_file else None
+    return (digest, recording.channel, recording.start, recording.end) if is_part else (digest,)

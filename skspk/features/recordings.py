@@ -94,6 +94,8 @@ def list_recordings(X: Any) -> list[Any]:
     """
     recordings = list_items(X)
     for row, item in enumerate(recordings):
+        if isinstance(item, str | Mono):
+            continue
         if item is None or (isinstance(item, float) and np.isnan(item)):
             raise ValueError(f"Utterance {row} is missing: X holds {item} in place of a recording.")
         with naming_utterance(row, ""):
