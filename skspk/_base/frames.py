@@ -1,6 +1,7 @@
 """Frames that remember where they came from."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,15 @@ from sklearn.base import BaseEstimator
 FrontEnd = tuple[str, ...]
 
 
-class Sound(NamedTuple):
-    """What tells speech from a tone or a scrap, once normalisers have stretched the cepstra."""
+@dataclass(frozen=True, order=True)
+class Sound:
+    """What tells speech from a tone or a scrap, once normalisers have stretched the cepstra.
 
-    movement: float  # How far the log spectrum strays from syllable to syllable, in nats.
-    frame_step: float
+    The defaults are for frames from elsewhere, of which nothing is known.
+    """
 
-    @staticmethod
-    def of(frames: Any, _: Any) -> Any:
-        """TODO: only Verifier still calls this."""
-        return frames.sound
+    movement: float = np.inf  # How far the log spectrum strays between syllables, in nats.
+    frame_step: float = 0.01
 
 
 class Frames(np.ndarray):

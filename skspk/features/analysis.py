@@ -43,8 +43,6 @@ class Analysis:
 
     def extract(self, audio: Mono, needs_wide_band: bool = False) -> Frames:
         """Return the ``(n_frames, n_features)`` float32 features of mono float32 samples."""
-        if not isinstance(audio, Mono):  # TODO: only Verifier still calls extract(samples, rate).
-            audio, needs_wide_band = Mono(audio, needs_wide_band), False
         length, step = (round(t * self.sample_rate) for t in (self.frame_length, self.frame_step))
         framing = Framing(self.sample_rate, length, step, self.preemphasis, bool(self.vad))
         bank = Bank(self.scale, self.n_filters, self.fmin, self.fmax)

@@ -1,5 +1,6 @@
 """From a waveform to the power in bands, with the work shared among those who ask."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -95,8 +96,9 @@ def band_powers(
     filters = [make_filters(framing, bank) for bank in banks]
     bands = [np.empty((bank.n_filters, padded(n_frames)), np.float32) for bank in banks]
     energies = np.empty(n_frames, np.float32)
+    blocks: Iterable[tuple]
     if isinstance(audio, Decoded) and n_frames <= _MOST_SHARED_FRAMES:
-        blocks = iter([(0, *shared(audio, framing, lambda: _power_spectra(samples, framing)))])
+        blocks = [(0, *shared(audio, framing, lambda: _power_spectra(samples, framing)))]
     else:
         size = (_BLOCK_FRAMES - 1) * framing.step + framing.length
         blocks = (

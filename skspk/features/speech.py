@@ -14,7 +14,6 @@ from skspk.features.speech_network import BANK, FRAMES_A_STEP, FRAMING, speech_l
 from skspk.gmm.mixture import Array
 
 LEAST_SECONDS = 0.25
-_USUAL_FRAME_STEP = 0.01
 # Tones and noise move less than 0.1; speech, even over a noisy telephone, more than 0.3.
 _LEAST_MOVEMENT = 0.16
 _FRAME_SECONDS = FRAMING.step / FRAMING.rate
@@ -83,11 +82,11 @@ def speech_problem(frames: Array) -> str:
 
     This is all that can be told once the audio is gone.
     """
-    sound: Sound | None = getattr(frames, "sound", None)
-    seconds = len(frames) * (sound.frame_step if sound else _USUAL_FRAME_STEP)
+    sound = getattr(frames, "sound", None) or Sound()
+    seconds = len(frames) * sound.frame_step
     if seconds < LEAST_SECONDS:
         return _too_little(seconds)
-    if sound and sound.movement < _LEAST_MOVEMENT:
+    if sound.movement < _LEAST_MOVEMENT:
         return "it has no speech: its sound is steady, like a tone or noise."
     return ""
 

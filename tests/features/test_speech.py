@@ -66,7 +66,7 @@ def test_level_padding_rate_and_pauses_leave_the_measures_alone(voice, among_pau
         (among_pauses, RATE, 2),
     ]:
         found = detect(samples, rate)
-        assert found.seconds == pytest.approx(plain.seconds, abs=0.2)
+        assert found.seconds == pytest.approx(plain.seconds, rel=0.15)
         assert_allclose([found.quiet, found.loud], [plain.quiet, plain.loud], atol=decibels)
 
 
