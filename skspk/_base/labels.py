@@ -23,6 +23,19 @@ def rows_by_label(labels: ArrayLike) -> tuple[NDArray, list[Rows]]:
     return names, np.split(np.argsort(codes, kind="stable"), np.cumsum(counts))[:-1]
 
 
+def number_labels(labels: NDArray) -> tuple[NDArray, Rows]:
+    """Return the sorted distinct labels, and each row's place among them.
+
+    Millions of trials repeat a few labels, which it would be slow to sort.
+    """
+    if labels.dtype != object:
+        names = np.unique(labels)
+        return names, names.searchsorted(labels)
+    places = {name: place for place, name in enumerate(sorted(set(labels)))}
+    codes = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
+    return np.fromiter(places, object), codes
+
+
 def group_speakers(labels: NDArray) -> tuple[NDArray, list[Rows]]:
     """The sorted labels outside the background, and the rows of each."""
     enrolled = np.flatnonzero(~is_background(labels))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skspk.detection.trials import Scores
+
 
 @dataclass(frozen=True)
 class DetectionCost:
@@ -38,3 +40,15 @@ class DetectionCost:
     def __call__(self, p_miss: ArrayLike, p_fa: ArrayLike) -> NDArray:
         cost = np.multiply(self.of_rejecting_all, p_miss) + np.multiply(self.of_accepting_all, p_fa)
         return cost / min(self.of_rejecting_all, self.of_accepting_all) if self.normalize else cost
+
+    def of_decisions(self, targets: Scores, impostors: Scores, threshold: float) -> float:
+        """The cost of accepting the scores at or above a threshold."""
+        p_miss = targets.mean(targets.values < threshold)
+        return float(self(p_miss, impostors.mean(impostors.values >= threshold)))
+
+
+def primary_costs(p_targets: ArrayLike) -> list[DetectionCost]:
+    """The costs whose mean is NIST's primary cost: one for each prior, with both errors alike."""
+    if np.size(p_targets) == 0:
+        raise ValueError("p_targets is empty. Give one prior or more, such as (0.01, 0.005).")
+    return [DetectionCost(prior, 1, 1, normalize=True) for prior in np.ravel(p_targets).tolist()]

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.optimize import isotonic_regression
 
-from skspk.detection.cost import DetectionCost
-from skspk.detection.trials import split_scores
+from skspk.detection.cost import DetectionCost, primary_costs
+from skspk.detection.trials import Scores, split_scores
 
 
 def bin_edges(targets: NDArray, impostors: NDArray) -> NDArray:
@@ -32,24 +32,25 @@ class ErrorCurve(NamedTuple):
     p_fa: NDArray
 
     @classmethod
-    def from_trials(cls, y_true: ArrayLike, y_score: ArrayLike) -> Self:
-        targets, impostors = split_scores(y_true, y_score)
-        targets.sort()
-        impostors.sort()
-        edges = bin_edges(targets, impostors)
+    def from_trials(
+        cls, y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        targets, impostors = map(_sort, split_scores(y_true, y_score, sample_weight))
+        edges = bin_edges(targets.values, impostors.values)
 
-        def count(scores: NDArray) -> NDArray:
-            return np.diff(scores.searchsorted(edges, "right"), prepend=0, append=len(scores))
+        def tally(values: NDArray, weights: NDArray | None) -> NDArray:
+            ends = np.concatenate([[0], values.searchsorted(edges, "right"), [len(values)]])
+            return np.diff(ends if weights is None else np.append(0, weights.cumsum())[ends])
 
-        return cls.from_counts(count(targets), count(impostors))
+        return cls.from_counts(tally(*targets), tally(*impostors))
 
     @classmethod
     def from_counts(cls, targets: NDArray, impostors: NDArray) -> Self:
-        """Build the curve from the number of trials in each bin, lowest scores first."""
-        occupied = targets + impostors > 0
-        missed = np.append(0, targets[occupied].cumsum())
-        rejected = np.append(0, impostors[occupied].cumsum())
-        return cls(missed / missed[-1], (rejected[-1] - rejected) / rejected[-1])
+        """Build the curve from the number or weight of trials in each bin, lowest scores first."""
+        missed, rejected = np.append(0, targets.cumsum()), np.append(0, impostors.cumsum())
+        p_miss, p_fa = missed / missed[-1], (rejected[-1] - rejected) / rejected[-1]
+        has_moved = np.append(True, np.diff(p_miss - p_fa) > 0)
+        return cls(p_miss[has_moved], p_fa[has_moved])
 
     def steps(self) -> tuple[NDArray, NDArray]:
         """Return the share of the targets, and of the impostors, on each segment."""
@@ -70,3 +71,14 @@ class ErrorCurve(NamedTuple):
 
     def min_dcf(self, cost: DetectionCost) -> float:
         return float(cost(*self).min())
+
+    def min_primary_cost(self, p_targets: ArrayLike) -> float:
+        return float(np.mean([self.min_dcf(cost) for cost in primary_costs(p_targets)]))
+
+
+def _sort(scores: Scores) -> Scores:
+    if scores.weights is None:
+        scores.values.sort()  # in place, which is much the quickest
+        return scores
+    order = scores.values.argsort()
+    return Scores(scores.values[order], scores.weights[order])

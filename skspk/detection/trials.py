@@ -1,7 +1,19 @@
 """Validation of trials, for every metric and display."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+
+class Scores(NamedTuple):
+    """The scores of one kind of trial, and their positive weights unless all count the same."""
+
+    values: NDArray
+    weights: NDArray | None
+
+    def mean(self, losses: NDArray) -> float:
+        return float(np.average(losses, weights=self.weights))
 
 
 def check_trials(y_true: ArrayLike, y_score: ArrayLike) -> tuple[NDArray[np.bool_], NDArray]:
@@ -32,7 +44,32 @@ def check_trials(y_true: ArrayLike, y_score: ArrayLike) -> tuple[NDArray[np.bool
     return is_target, scores
 
 
-def split_scores(y_true: ArrayLike, y_score: ArrayLike) -> tuple[NDArray, NDArray]:
-    """Return new 1-D arrays of the target scores and of the impostor scores."""
+def check_weights(sample_weight: ArrayLike, is_target: NDArray[np.bool_]) -> NDArray:
+    """Return a float64 weight for each trial."""
+    weights = np.asarray(sample_weight, dtype=np.float64)
+    if weights.shape != is_target.shape:
+        raise ValueError(
+            f"sample_weight has shape {weights.shape} but y_true has shape {is_target.shape}. "
+            "Give one weight for each trial."
+        )
+    if (wrong := ~np.isfinite(weights) | (weights < 0)).any():
+        raise ValueError(
+            f"sample_weight is {weights[wrong][0]} at index {np.argwhere(wrong)[0].tolist()}. "
+            "Weights must be finite, and not negative."
+        )
+    for kind, own in [("target", is_target), ("impostor", ~is_target)]:
+        if not weights.any(where=own):
+            raise ValueError(f"sample_weight is 0 for every {kind} trial. Both kinds must count.")
+    return weights
+
+
+def split_scores(
+    y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None = None
+) -> tuple[Scores, Scores]:
+    """Return the targets and the impostors that count, in new 1-D arrays."""
     is_target, scores = check_trials(y_true, y_score)
-    return scores[is_target], scores[~is_target]
+    if sample_weight is None:
+        return Scores(scores[is_target], None), Scores(scores[~is_target], None)
+    weights = check_weights(sample_weight, is_target)
+    targets, impostors = is_target & (weights > 0), ~is_target & (weights > 0)
+    return Scores(scores[targets], weights[targets]), Scores(scores[impostors], weights[impostors])

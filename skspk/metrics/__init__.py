@@ -1,6 +1,15 @@
 """Error rates and costs of verification trials, their uncertainty, scorers and displays."""
 
-from skspk.detection.error_rates import actual_dcf, cllr, equal_error_rate, min_cllr, min_dcf
+from skspk.detection.error_rates import (
+    actual_dcf,
+    actual_primary_cost,
+    cllr,
+    equal_error_rate,
+    min_cllr,
+    min_dcf,
+    min_primary_cost,
+)
+from skspk.metrics.displays.calibration import CalibrationDisplay
 from skspk.metrics.displays.det import DetDisplay
 from skspk.metrics.displays.distribution import ScoreDistributionDisplay
 from skspk.metrics.displays.search import SearchDisplay
@@ -8,11 +17,13 @@ from skspk.metrics.scorers import TrialScorer, eer_scorer, make_dcf_scorer, min_
 from skspk.metrics.uncertainty import compare_systems, confidence_interval
 
 __all__ = [
+    "CalibrationDisplay",
     "DetDisplay",
     "ScoreDistributionDisplay",
     "SearchDisplay",
     "TrialScorer",
     "actual_dcf",
+    "actual_primary_cost",
     "cllr",
     "compare_systems",
     "confidence_interval",
@@ -22,4 +33,5 @@ __all__ = [
     "min_cllr",
     "min_dcf",
     "min_dcf_scorer",
+    "min_primary_cost",
 ]

@@ -1,12 +1,17 @@
 """How much an error rate, or a difference between two, owes to the choice of speakers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from skspk.metrics._resampling import Metric, Seed, resample_metric
+from skspk.metrics._resampling import Metric, Seed, resample_metrics
+
+# How many speakers, recognised no better than by chance, the upper end of an interval allows for.
+# Chosen on simulations of other seeds and populations than benchmarks/interval_coverage.py.
+_UNSEEN_SPEAKERS = 1 / 3
 
 
 class Interval(NamedTuple):
@@ -33,6 +38,7 @@ def confidence_interval(
     *,
     enrolled: ArrayLike,
     tested: ArrayLike,
+    sample_weight: ArrayLike | None = None,
     confidence: float = 0.95,
     n_resamples: int = 1000,
     random_state: Seed = 0,
@@ -45,7 +51,8 @@ def confidence_interval(
     Parameters
     ----------
     metric : callable
-        :func:`equal_error_rate`, :func:`min_dcf`, or a :func:`functools.partial` of one.
+        :func:`equal_error_rate`, :func:`min_dcf`, :func:`min_primary_cost`, or a
+        :func:`functools.partial` of one.
     y_true : array-like of any shape
         1 (or True) for a target trial, 0 (or False) for an impostor trial. The targets must come
         from at least three speakers.
@@ -53,6 +60,8 @@ def confidence_interval(
         Higher means more alike.
     enrolled, tested : array-like, broadcastable to that shape
         The speaker of each trial's model, and of its test utterance.
+    sample_weight : array-like of the shape of `y_true`, optional
+        How many times each trial counts.
     confidence : float, default=0.95
         How often such an interval should contain the metric of the whole population.
     n_resamples : int, default=1000
@@ -77,26 +86,55 @@ def confidence_interval(
     ...     equal_error_rate, y_true, y_score, enrolled=classes, tested=speakers[:, None]
     ... )
     >>> print(f"{eer.value:.1%} ({eer.low:.1%} to {eer.high:.1%})")
-    5.0% (3.8% to 6.4%)
+    5.0% (3.9% to 7.0%)
     """
-    tail = _tail(confidence)
-    (values,), n_speakers = resample_metric(
-        metric, y_true, [y_score], enrolled, tested, n_resamples, random_state
-    )
-    value, worst = metric(y_true, y_score), metric([1, 0], [0, 1])
-    rate, variance = value / worst, np.var(values / worst)
+    return confidence_intervals(
+        [metric],
+        y_true,
+        y_score,
+        enrolled=enrolled,
+        tested=tested,
+        sample_weight=sample_weight,
+        confidence=confidence,
+        n_resamples=n_resamples,
+        random_state=random_state,
+    )[0]
 
-    # A few hard speakers make most errors, and the resamples' own quantiles are too low when a
-    # corpus lacks them. So treat the rate as binomial, over as many trials as give this variance.
-    if 0 < rate < 1 and variance > 1e-20:
-        n_trials = max(rate * (1 - rate) / variance, n_speakers)
-    else:
-        n_trials = np.count_nonzero(y_true)
-    n_trials /= _widening(tail, n_speakers) ** 2
-    errors, correct = rate * n_trials, (1 - rate) * n_trials
-    low = stats.beta.ppf(tail, errors, correct + 1) if errors > 0 else 0
-    high = stats.beta.isf(tail, errors + 1, correct) if correct > 0 else 1
-    return Interval(value, float(low * worst), float(high * worst))
+
+def confidence_intervals(
+    metrics: Sequence[Metric],
+    y_true: ArrayLike,
+    y_score: ArrayLike,
+    *,
+    enrolled: ArrayLike,
+    tested: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    confidence: float,
+    n_resamples: int,
+    random_state: Seed,
+) -> list[Interval]:
+    """Bound several metrics, from one set of resamples."""
+    tail, n_targets = _tail(confidence), int(np.count_nonzero(y_true))
+    resampled, n_speakers = resample_metrics(
+        metrics, y_true, [y_score], enrolled, tested, sample_weight, n_resamples, random_state
+    )
+
+    def bound(metric: Metric, values: NDArray) -> Interval:
+        value = metric(y_true, y_score, sample_weight=sample_weight)
+        worst, chance = metric([1, 0], [0, 1]), metric([1, 0], [0, 0])
+        rate, variance = value / worst, np.var(values / worst)
+        # Treat the rate as binomial, over as many trials as give this variance.
+        varies = 0 < rate < 1 and variance > 1e-20
+        n_trials = max(rate * (1 - rate) / variance, n_speakers) if varies else n_targets
+        low = stats.beta.ppf(tail, rate * n_trials, (1 - rate) * n_trials + 1) if rate > 0 else 0
+        # A few hard speakers make most errors. A corpus that lacks them has both too low a rate
+        # and too low a variance, and no resample can show it. So only the upper end is in doubt.
+        n_trials /= _widening(tail, n_speakers) ** 2
+        errors = n_trials * (rate + _UNSEEN_SPEAKERS / n_speakers * chance / worst)
+        high = stats.beta.isf(tail, errors + 1, (1 - rate) * n_trials) if rate < 1 else 1
+        return Interval(value, float(low * worst), float(high * worst))
+
+    return list(map(bound, metrics, resampled[:, 0]))
 
 
 def compare_systems(
@@ -107,6 +145,7 @@ def compare_systems(
     *,
     enrolled: ArrayLike,
     tested: ArrayLike,
+    sample_weight: ArrayLike | None = None,
     confidence: float = 0.95,
     n_resamples: int = 1000,
     random_state: Seed = 0,
@@ -122,7 +161,7 @@ def compare_systems(
         As in :func:`confidence_interval`.
     score_a, score_b : array-like of the shape of `y_true`
         The two systems' scores.
-    enrolled, tested, confidence, n_resamples, random_state
+    enrolled, tested, sample_weight, confidence, n_resamples, random_state
         As in :func:`confidence_interval`.
 
     Returns
@@ -146,14 +185,15 @@ def compare_systems(
     >>> change.high < 0, change.p_value < 0.05
     (True, True)
     """
-    tail = _tail(confidence)
-    (a, b), _ = resample_metric(
-        metric, y_true, [score_a, score_b], enrolled, tested, n_resamples, random_state
+    tail, systems = _tail(confidence), [score_a, score_b]
+    ((a, b),), _ = resample_metrics(
+        [metric], y_true, systems, enrolled, tested, sample_weight, n_resamples, random_state
     )
     low, high = np.quantile(a - b, [tail, 1 - tail]).tolist()
     n_against = int(min(np.sum(a <= b), np.sum(a >= b)))
     p_value = min(1.0, 2 * (n_against + 1) / (n_resamples + 1))
-    return Comparison(metric(y_true, score_a) - metric(y_true, score_b), low, high, p_value)
+    first, second = (metric(y_true, scores, sample_weight=sample_weight) for scores in systems)
+    return Comparison(first - second, low, high, p_value)
 
 
 def _tail(confidence: float) -> float:

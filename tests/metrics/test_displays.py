@@ -14,9 +14,11 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skspk.metrics import (
+    CalibrationDisplay,
     DetDisplay,
     ScoreDistributionDisplay,
     SearchDisplay,
+    actual_dcf,
     equal_error_rate,
     min_dcf,
 )
@@ -141,9 +143,42 @@ def test_search_over_a_list_of_grids_with_values_that_are_not_numbers():
     assert np.isnan(display.results).tolist() == [[False, False], [False, True]]
 
 
+def test_a_search_over_one_parameter_is_one_line():
+    tree = make_pipeline(DecisionTreeClassifier(random_state=0))
+    search = GridSearchCV(tree, {STEP + "max_depth": [4, 1, 2]}, cv=2).fit(X, Y)
+    for display in (SearchDisplay.from_search(search, x=x) for x in (None, "max_depth")):
+        (line,) = display.lines_
+        assert display.ax_.get_xlabel() == "max_depth"
+        assert (
+            line.get_ydata().tolist() == search.cv_results_["mean_test_score"][[1, 2, 0]].tolist()
+        )
+        assert display.ax_.get_legend() is None
+    assert legend_of(SearchDisplay.from_search(search, name="tree")) == ["tree"]
+
+
+def test_the_parameter_with_most_values_goes_along_the_axis(search):
+    assert SearchDisplay.from_search(search).x == "max_depth"
+    assert SearchDisplay.from_search(search, x="criterion").hue == "max_depth"
+
+
+def test_the_calibration_plot_shows_both_costs_at_each_prior():
+    llrs = (3 * SCORES - 3).round()
+    display = CalibrationDisplay.from_predictions(LABELS, llrs, name="a")
+    for line, metric in [(display.actual_line_, actual_dcf), (display.minimum_line_, min_dcf)]:
+        for log_odds, cost in line.get_xydata()[::20]:
+            p_target = 1 / (1 + np.exp(-log_odds))
+            assert cost == pytest.approx(metric(LABELS, llrs, p_target=p_target, c_miss=1))
+    assert legend_of(display)[0].startswith("a, Cllr 0.")
+    svm = LinearSVC().fit(X, Y)
+    expected = actual_dcf(
+        Y[:, None] == svm.classes_, svm.decision_function(X), p_target=0.99, c_miss=1
+    )
+    assert CalibrationDisplay.from_estimator(svm, X, Y).actual[-1] == pytest.approx(expected)
+
+
 def test_search_errors_list_the_choices(search):
     with pytest.raises(ValueError, match=r"'relevance_factor' matches 0.*max_depth"):
-        SearchDisplay.from_search(search)
+        SearchDisplay.from_search(search, x="relevance_factor")
     with pytest.raises(ValueError, match=r"no metric 'eer'.*accuracy"):
         SearchDisplay.from_search(search, metric="eer")
     with pytest.raises(NotFittedError):

@@ -8,10 +8,20 @@ from llreval.bayes_error_rate import fast_Bayes_error_rate
 from llreval.quick_eval import scoreslabels_2_eer_cllr_mincllr
 from scipy.special import logit
 from sklearn.metrics import roc_curve
+from sklearn.utils import compute_sample_weight
 
-from skspk.metrics import actual_dcf, cllr, equal_error_rate, min_cllr, min_dcf
+from skspk.metrics import (
+    actual_dcf,
+    actual_primary_cost,
+    cllr,
+    equal_error_rate,
+    min_cllr,
+    min_dcf,
+    min_primary_cost,
+)
 
 METRICS = [equal_error_rate, min_dcf, actual_dcf, cllr, min_cllr]
+PRIMARY_COSTS = [min_primary_cost, actual_primary_cost]
 
 
 def as_trials(targets, impostors):
@@ -144,3 +154,53 @@ def test_bad_trials_are_refused(metric, labels, scores, message):
 def test_bad_options_are_named(metric, option, value):
     with pytest.raises(ValueError, match=option):
         metric([1, 0], [1, 0], **{option: value})
+
+
+@pytest.mark.parametrize("metric", METRICS + PRIMARY_COSTS)
+def test_weights_equal_repeating_trials_whatever_their_scale(metric):
+    for seed in range(5):
+        labels, scores = tied_trials(seed)
+        repeats = np.random.default_rng(seed).integers(4, size=len(labels))
+        scores[0], repeats[0] = -np.inf, 0
+        expected = metric(labels.repeat(repeats), scores.repeat(repeats))
+        for weights in (repeats, repeats / 7):
+            assert metric(labels, scores, sample_weight=weights) == pytest.approx(expected)
+
+
+def test_a_weight_lost_in_rounding_counts_for_nothing():
+    labels, scores = [0, 1, 0, 1, 0, 1], [1, 2, 3, 4, 5, 6]
+    found = min_cllr(labels, scores, sample_weight=[1, 1, 1, 1e-30, 1e-30, 1])
+    assert found == pytest.approx(min_cllr([0, 1, 0, 1], [1, 2, 3, 6]))
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [
+        ([1, 1], r"shape \(2,\)"),
+        ([1, -1, 1], r"-1.0 at index \[1\]"),
+        ([1, 1, np.nan], "nan at"),
+        ([0, 1, 1], "every target"),
+    ],
+)
+def test_bad_weights_are_refused(weights, message):
+    with pytest.raises(ValueError, match=message):
+        equal_error_rate([1, 0, 0], [1, 2, 3], sample_weight=weights)
+
+
+def test_the_primary_cost_is_nists_formula_over_equalised_partitions():
+    labels, scores = tied_trials(0)
+    partition = np.random.default_rng(0).random(len(labels)) < 0.2
+    scores = 2 * scores + partition
+
+    def cost(threshold, beta):
+        parts = [(labels[own] == 1, scores[own] >= threshold) for own in (partition, ~partition)]
+        return np.mean([np.mean(~yes[true]) + beta * np.mean(yes[~true]) for true, yes in parts])
+
+    weights = compute_sample_weight("balanced", 2 * partition + labels)
+    actual = np.mean([cost(np.log(beta), beta) for beta in (99, 199)])
+    best = np.mean([min(cost(t, beta) for t in np.unique(scores)) for beta in (99, 19)])
+    assert actual_primary_cost(labels, scores, sample_weight=weights) == pytest.approx(actual)
+    found = min_primary_cost(labels, scores, p_targets=[0.01, 0.05], sample_weight=weights)
+    assert found == pytest.approx(best)
+    with pytest.raises(ValueError, match="p_targets is empty"):
+        min_primary_cost(labels, scores, p_targets=[])

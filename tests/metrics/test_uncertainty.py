@@ -4,13 +4,21 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from skspk.metrics import cllr, compare_systems, confidence_interval, equal_error_rate, min_dcf
+from skspk.metrics import (
+    cllr,
+    compare_systems,
+    confidence_interval,
+    equal_error_rate,
+    min_dcf,
+    min_primary_cost,
+)
 
 METRICS = [
     equal_error_rate,
     partial(equal_error_rate, method="rocch"),
     min_dcf,
     partial(min_dcf, p_target=0.3, c_miss=1, normalize=False),
+    partial(min_primary_cost, p_targets=[0.1, 0.3]),
 ]
 
 
@@ -67,6 +75,33 @@ def test_repeating_the_same_trials_adds_no_confidence():
     assert repeated == pytest.approx(once)
 
 
+def test_weights_equal_repeating_trials():
+    labels, scores, speakers = make_experiment()
+    repeats = np.random.default_rng(0).integers(3, size=labels.shape)
+    rows = np.arange(labels.size).repeat(repeats.ravel())
+    copies = {side: np.broadcast_to(ids, labels.shape).take(rows) for side, ids in speakers.items()}
+    for function, systems in [
+        (confidence_interval, [scores]),
+        (compare_systems, [scores, -scores]),
+    ]:
+        found = function(min_dcf, labels, *systems, **speakers, sample_weight=repeats)
+        repeated = (array.take(rows) for array in (labels, *systems))
+        assert found == pytest.approx(function(min_dcf, *repeated, **copies))
+
+
+def test_few_speakers_who_happen_to_be_easy_do_not_hide_the_hard_ones():
+    truth, intervals = norm.sf(4.5 / (1 + np.sqrt(2))), []
+    for seed in range(100):
+        labels, scores, speakers = make_experiment(seed, n_speakers=8, n_utterances=60)
+        scores += 1.5 * labels
+        intervals.append(
+            confidence_interval(equal_error_rate, labels, scores, **speakers, n_resamples=40)
+        )
+    _, low, high = np.transpose(intervals)
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.92
+    assert np.median(high) < 4 * truth
+
+
 def test_a_list_of_named_trials_equals_the_matrix():
     labels, scores, speakers = make_experiment()
     names = np.array(list("abcdefghijklmn"), dtype=object)
@@ -88,7 +123,7 @@ def test_perfect_and_useless_systems_are_still_uncertain():
     labels, _, speakers = make_experiment()
     perfect = confidence_interval(equal_error_rate, labels, labels, **speakers)
     useless = confidence_interval(min_dcf, labels, ~labels, **speakers)
-    assert perfect.low == perfect.value == 0 < perfect.high < 0.1
+    assert perfect.low == perfect.value == 0 < perfect.high < 0.12
     assert useless.high == useless.value == 1 > useless.low > 0.9
 
 

@@ -74,7 +74,9 @@ class ScoreDistributionDisplay:
         `name`, `ax` and `bins` are as in :meth:`plot`.
         """
         targets, impostors = split_scores(y_true, y_score)
-        return cls(targets=targets, impostors=impostors, name=name).plot(ax, bins=bins)
+        return cls(targets=targets.values, impostors=impostors.values, name=name).plot(
+            ax, bins=bins
+        )
 
     def plot(
         self, ax: Axes | None = None, *, name: str | None = None, bins: int | ArrayLike = 50

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class SearchDisplay:
-    """A search's mean test result against one parameter, with a line for each value of another.
+    """A search's mean test result against one parameter, with a line for each value of any other.
 
     Create one with :meth:`from_search`.
 
@@ -25,8 +26,10 @@ class SearchDisplay:
     ----------
     results : ndarray of shape (n_hue_values, n_x_values)
         NaN where no candidate succeeded.
-    x, hue : str
-        The names of the parameter along the axis, and of the one that tells lines apart.
+    x : str
+        The name of the parameter along the axis.
+    hue : str or None
+        The name of the one that tells lines apart, or None for a single line.
     x_values, hue_values : sequence
         Their values.
     ylabel : str
@@ -63,7 +66,7 @@ class SearchDisplay:
         *,
         results: NDArray,
         x: str,
-        hue: str,
+        hue: str | None,
         x_values: Sequence,
         hue_values: Sequence,
         ylabel: str,
@@ -82,8 +85,8 @@ class SearchDisplay:
         cls,
         search: Any,
         *,
-        x: str = "relevance_factor",
-        hue: str = "n_iter",
+        x: str | None = None,
+        hue: str | None = None,
         metric: str | None = None,
         name: str | None = None,
         ax: Axes | None = None,
@@ -94,8 +97,11 @@ class SearchDisplay:
         ----------
         search : fitted GridSearchCV or RandomizedSearchCV
             Negated scores, such as those of :data:`eer_scorer`, are shown as positive errors.
-        x, hue : str, default="relevance_factor" and "n_iter"
-            Two searched parameters. A step's prefix is needed only to settle an ambiguity.
+        x, hue : str, optional
+            The parameter along the axis, and the one that tells lines apart. A step's prefix is
+            needed only to settle an ambiguity. By default they are ``relevance_factor`` and
+            ``n_iter`` if those were searched, or else the ones with the most values. A search
+            over one parameter has one line.
         metric : str, optional
             A key of the search's `scoring`; by default the one it refits on, or else the first.
         name, ax
@@ -109,8 +115,9 @@ class SearchDisplay:
         check_is_fitted(search, "cv_results_")
         metric = _choose_metric(search, metric)
         candidates = search.cv_results_["params"]
+        x, hue = _choose_parameters(candidates, x, hue)
         x_values, columns = _levels(candidates, x)
-        hue_values, rows = _levels(candidates, hue)
+        hue_values, rows = _levels(candidates, hue) if hue else ([None], np.zeros_like(columns))
 
         results = np.full((len(hue_values), len(x_values)), np.nan)
         placed = (rows >= 0) & (columns >= 0)
@@ -132,16 +139,18 @@ class SearchDisplay:
         ax, name = axes_or_new(ax), self.name if name is None else name
         numeric = _are_numbers(self.x_values)
         positions = np.array(self.x_values) if numeric else np.arange(len(self.x_values))
+        hues = [self.hue and f"{self.hue}={_show(value)}" for value in self.hue_values]
         self.lines_ = [
-            ax.plot(positions, row, "o-", label=literal(name, f"{self.hue}={_show(value)}"))[0]
-            for value, row in zip(self.hue_values, self.results, strict=True)
+            ax.plot(positions, row, "o-", label=literal(name, hue))[0]
+            for hue, row in zip(hues, self.results, strict=True)
         ]
         if 0 < 4 * positions[0] <= positions[-1]:
             ax.set_xscale("log")
             ax.set_xticks([], minor=True)
         ax.set_xticks(positions, [literal(_show(value)) for value in self.x_values])
         ax.set(xlabel=literal(self.x), ylabel=literal(self.ylabel))
-        ax.legend()
+        if name or self.hue:
+            ax.legend()
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -155,16 +164,41 @@ def _choose_metric(search: Any, metric: str | None) -> str:
     return metric
 
 
-def _levels(candidates: list[dict], parameter: str) -> tuple[list, NDArray]:
-    """Return a parameter's distinct values, and each candidate's place among them (-1: unset)."""
-    searched = sorted({key for candidate in candidates for key in candidate})
+def _choose_parameters(
+    candidates: list[dict], x: str | None, hue: str | None
+) -> tuple[str, str | None]:
+    """Fill in whichever is not given, from the other parameters that were searched."""
+    searched = _searched(candidates)
+    given = [_find(name, searched) for name in (x, hue) if name]
+    sizes = {key: len(_levels(candidates, key)[0]) for key in searched if key not in given}
+    short = {key: key.rpartition("__")[2] for key in searched}
+    uses = Counter(short.values())
+    by_size = sorted(sizes, key=lambda key: -sizes[key])
+    left = [short[key] if uses[short[key]] == 1 else key for key in by_size]
+    left.sort(key=lambda name: (name != "relevance_factor", name != "n_iter"))
+    if not (x or left):
+        raise ValueError(f"No parameter is left for the x axis. The search has {searched}.")
+    return x or left.pop(0), hue or next(iter(left), None)
+
+
+def _searched(candidates: list[dict]) -> list[str]:
+    return sorted({key for candidate in candidates for key in candidate})
+
+
+def _find(parameter: str, searched: list[str]) -> str:
+    """Return a parameter's name in full."""
     keys = [key for key in searched if key.endswith(f"__{parameter}")]
     if parameter not in searched and len(keys) != 1:
         raise ValueError(
             f"{parameter!r} matches {len(keys)} of the searched parameters. "
             f"Choose x and hue among {searched}."
         )
-    key = parameter if parameter in searched else keys[0]
+    return parameter if parameter in searched else keys[0]
+
+
+def _levels(candidates: list[dict], parameter: str) -> tuple[list, NDArray]:
+    """Return a parameter's distinct values, and each candidate's place among them (-1: unset)."""
+    key = _find(parameter, _searched(candidates))
     values: list = []
     for candidate in candidates:
         if key in candidate and candidate[key] not in values:  # they need not be hashable
