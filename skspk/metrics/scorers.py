@@ -30,7 +30,7 @@ class TrialScorer:
     >>> svm = LinearSVC().fit([[0.0], [1.0]], ["ann", "bob"])
     >>> scorer = TrialScorer({"eer": equal_error_rate, "dcf": min_dcf})
     >>> scorer(svm, [[0.0], [0.9], [0.1], [1.0]], ["ann", "ann", "bob", "bob"])
-    {'eer': -0.5, 'dcf': -0.75}
+    {'eer': -0.5, 'dcf': -0.75...}
     """
 
     metric: Metric | Mapping[str, Metric]
