@@ -8,6 +8,7 @@ from .features import (
     CMSTransformer,
     FeatureWarper,
     NeuralEmbedder,
+    ProsodicFeatures,
     RastaFilter,
 )
 from .models import (
@@ -20,6 +21,7 @@ from .models import (
     IVectorExtractor,
     MAPAdaptedGMM,
     MMIEWeightGMM,
+    ResidualGMM,
     SpeakerLDA,
     SpeakerSVM,
     SubspaceCompensator,
@@ -58,7 +60,9 @@ __all__ = [
     "MMIEWeightGMM",
     "Models",
     "NeuralEmbedder",
+    "ProsodicFeatures",
     "RastaFilter",
+    "ResidualGMM",
     "ScoreCalibrator",
     "ScoreFusion",
     "ScoreNormalizer",

@@ -2,26 +2,27 @@
 
 from typing import Any
 
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 
-from skspk.features import CepstralFeatures, CMSTransformer
-from skspk.models import UBM, MAPAdaptedGMM, SubspaceCompensator
-from skspk.scoring import Augmenter, ScoreFusion, ScoreNormalizer, Verifier
+from skspk.features import CMSTransformer, ProsodicFeatures
+from skspk.features.channels import RandomChannel
+from skspk.models import UBM, ResidualGMM
+from skspk.scoring import Augmenter, ScoreFusion, Verifier
 
 
 def make_verifier(
-    n_components: int = 512, *, sample_rate: int | None = None, memory: Any = None, **options: Any
+    n_components: int = 256, *, sample_rate: int | None = None, memory: Any = None, **options: Any
 ) -> Verifier:
     """Make the most accurate system that skspk has, from audio to calibrated scores.
 
-    It fuses four GMM-UBM systems that see the speech differently. Each removes the variation that
-    all utterances share, adapts means and variances, and is S-normalised. ``fit(X, y)`` is enough:
+    It fuses four :class:`ResidualGMM` systems that see the speech differently, and trains them on
+    copies of the background in many simulated channels too. ``fit(X, y)`` is enough:
     a background is made up if there is too little, and so are sessions to calibrate on.
 
     Parameters
     ----------
-    n_components : int, default=512
-        The size of the UBMs that speakers are adapted from.
+    n_components : int, default=256
+        The size of each system's UBM.
     sample_rate : int, default=None
         As for :class:`CepstralFeatures`.
     memory : str, path or joblib.Memory, default=None
@@ -44,25 +45,28 @@ def make_verifier(
     (16, 4)
     """
 
-    def system(skip: list[int] | None = None, **analysis: Any) -> ScoreNormalizer:
-        # A looser tolerance than the default costs no accuracy here.
-        small, large = (
-            UBM(n, tol=0.1, memory=memory) for n in (-(-n_components // 2), n_components)
+    def system(n_coefficients: int, n_centred: int | None = None, **analysis: Any) -> Pipeline:
+        pitch_and_voicing = [2 * n_coefficients + 2, 2 * n_coefficients + 3]
+        later_cepstra = range(n_centred or n_coefficients, n_coefficients)
+        return make_pipeline(
+            ProsodicFeatures(
+                n_coefficients=n_coefficients,
+                sample_rate=sample_rate,
+                narrowband="upsample",
+                memory=memory,
+                **analysis,
+            ),
+            CMSTransformer(with_std=True, skip=[*later_cepstra, *pitch_and_voicing]),
+            # More passes over all the frames gain no accuracy here.
+            ResidualGMM(UBM(n_components, max_iter=1, memory=memory)),
         )
-        pipeline = make_pipeline(
-            CepstralFeatures(sample_rate=sample_rate, memory=memory, **analysis),
-            CMSTransformer(with_std=True, skip=skip),
-            SubspaceCompensator(small),
-            MAPAdaptedGMM(large, adapt="mv"),
-        )
-        return ScoreNormalizer(pipeline, "s", cohort_size=200)
 
     systems = [
-        ("mel", system()),
+        ("mel", system(19)),
         # A channel is smooth in frequency, so the means of the later cepstra are mostly the voice.
-        ("timbre", system(skip=list(range(4, 19)))),
-        ("linear", system(scale="linear", n_coefficients=22)),
+        ("timbre", system(19, n_centred=4)),
+        ("linear", system(22, scale="linear")),
         # Enough cepstra to resolve the harmonics of the pitch.
-        ("fine", system(n_coefficients=28, n_filters=40)),
+        ("fine", system(28, n_filters=40)),
     ]
-    return Verifier(Augmenter(ScoreFusion(systems)), **options)
+    return Verifier(Augmenter(ScoreFusion(systems), simulator=RandomChannel()), **options)

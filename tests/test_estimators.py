@@ -63,6 +63,7 @@ def with_background_and_sessions(fit):
 
 ESTIMATORS = [
     CepstralFeatures(),
+    skspk.ProsodicFeatures(),
     NeuralEmbedder("campplus"),
     TelephoneChannel(),
     RandomChannel(),
@@ -74,6 +75,7 @@ ESTIMATORS = [
     UBM(2),
     MAPAdaptedGMM(UBM(2)),
     MMIEWeightGMM(UBM(2)),
+    skspk.ResidualGMM(UBM(2), n_directions=1),
     GMMWeightSupervector(UBM(2)),
     GMMMeanSupervector(UBM(2)),
     SubspaceCompensator(UBM(2), n_components=1),

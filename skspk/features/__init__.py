@@ -4,6 +4,7 @@ from skspk.features.cepstral import CepstralFeatures
 from skspk.features.front_end import AudioFrontEnd
 from skspk.features.neural.embedder import NeuralEmbedder
 from skspk.features.normalizers import CMSTransformer, FeatureWarper, RastaFilter
+from skspk.features.prosody import ProsodicFeatures
 
 __all__ = [
     "AudioFrontEnd",
@@ -11,5 +12,6 @@ __all__ = [
     "CepstralFeatures",
     "FeatureWarper",
     "NeuralEmbedder",
+    "ProsodicFeatures",
     "RastaFilter",
 ]

@@ -66,7 +66,7 @@ class Analysis:
         bands += np.maximum(floor, np.float32(1e-35))
         streams = [np.log(bands, out=bands).T @ _cosines(self.n_filters, self.n_coefficients)]
         for _ in range(self.delta_order):
-            streams.append(correlate1d(streams[-1], _DELTA_TAPS, axis=0, mode="nearest"))
+            streams.append(deltas(streams[-1]))
         features = np.hstack(streams) if self.delta_order else streams[0]
         features = features[rows] if self.vad else features
         return with_note(features, (), "", self._sound(features), start + times)
@@ -90,6 +90,11 @@ class Analysis:
         width = max(1, round(_SYLLABLE_SECONDS / self.frame_step))
         movement = kernels.movement(features, min(4, self.n_coefficients), width, _MOVEMENT_PLACES)
         return Sound(movement * self.n_filters**-0.5, self.frame_step)
+
+
+def deltas(frames: Array) -> Array:
+    """The slope of each feature, regressed over five frames."""
+    return correlate1d(frames, _DELTA_TAPS, axis=0, mode="nearest")
 
 
 def _has_faint_top(bands: Array, framing: Framing, bank: Bank) -> bool:

@@ -35,6 +35,18 @@ class Subspace:
         by_component = self.loadings.transpose(1, 0, 2)
         return by_component @ by_component.transpose(0, 2, 1)
 
+    def explain(self, counts: Array, deviations: Array) -> Array:
+        """The shift of each mean, in standard deviations, under the likeliest factors.
+
+        ``deviations`` holds each component's sum of ``(frame - mean) / std``.
+        """
+        n_factors, size = len(self.loadings), deviations.size
+        information = np.float32(counts) @ self._information.reshape(len(counts), n_factors**2)
+        precision = np.eye(n_factors) + information.reshape(n_factors, n_factors)
+        loadings = self.loadings.reshape(n_factors, size)
+        factors = np.linalg.solve(precision, loadings @ np.float32(deviations).reshape(size))
+        return (np.float32(factors) @ loadings).reshape(deviations.shape)
+
     def compensate(self, frames: Array) -> Array:
         """Estimate the utterance's factors, and subtract their effect from each frame."""
         ubm, stds = self.ubm, np.sqrt(self.ubm.variances)
@@ -46,9 +58,5 @@ class Subspace:
         counts = moments[:, 0]
         deviations = (moments[:, 1:] - counts[:, None] * (ubm.means - ubm.centre)) / stds
 
-        precision = np.eye(len(self.loadings)) + np.tensordot(
-            np.float32(counts), self._information, 1
-        )
-        factors = np.linalg.solve(precision, np.tensordot(self.loadings, np.float32(deviations), 2))
-        shifts = np.float32(np.tensordot(np.float32(factors), self.loadings, 1) * stds)
+        shifts = np.float32(self.explain(counts, deviations) * stds)
         return frames - np.concatenate([shares @ shifts for shares in posteriors])

@@ -5,6 +5,7 @@ from skspk.models.ivectors import IVectorExtractor
 from skspk.models.map import MAPAdaptedGMM
 from skspk.models.nap import NAP
 from skspk.models.projections import WCCN, SpeakerLDA
+from skspk.models.residuals import ResidualGMM
 from skspk.models.supervectors import GMMMeanSupervector, GMMWeightSupervector
 from skspk.models.ubm import UBM
 from skspk.models.vectors import CosineScorer, SpeakerSVM
@@ -20,6 +21,7 @@ __all__ = [
     "IVectorExtractor",
     "MAPAdaptedGMM",
     "MMIEWeightGMM",
+    "ResidualGMM",
     "SpeakerLDA",
     "SpeakerSVM",
     "SubspaceCompensator",

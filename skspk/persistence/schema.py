@@ -9,6 +9,7 @@ _WRAPPER = ("trained_", "models_")
 
 SCHEMA: dict[str, tuple[str, ...]] = {
     "CepstralFeatures": ("sample_rate_", "is_wideband_"),
+    "ProsodicFeatures": ("sample_rate_", "is_wideband_"),
     "NeuralEmbedder": ("network_",),
     "CMSTransformer": _INPUT,
     "RastaFilter": _INPUT,
@@ -20,6 +21,7 @@ SCHEMA: dict[str, tuple[str, ...]] = {
         *("log_likelihood_history_", "n_iter_", "converged_", "n_frames_"),
     ),
     "MAPAdaptedGMM": (*_INPUT, "ubm_", "models_"),
+    "ResidualGMM": (*_INPUT, "ubm_", "loadings_", "models_"),
     "MMIEWeightGMM": (*_INPUT, "ubm_", *_WORLD, "models_"),
     "GMMWeightSupervector": (*_INPUT, "ubm_", *_WORLD),
     "GMMMeanSupervector": (*_INPUT, "ubm_"),

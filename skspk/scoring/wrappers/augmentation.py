@@ -1,6 +1,7 @@
-"""Background speech for users who have little or none."""
+"""More background speech: other voices for users who have few, and other channels."""
 
-from typing import Any, Self
+from itertools import chain
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +9,9 @@ from numpy.typing import NDArray
 from skspk._base.labels import BACKGROUND, Rows, is_background
 from skspk._base.models import Models
 from skspk._base.validation import check_number
+from skspk._runtime.threads import thread_map
 from skspk.features import AudioFrontEnd
-from skspk.features.recordings import Mono, list_recordings
+from skspk.features.recordings import Mono, list_recordings, naming_utterance, source_of
 from skspk.scoring.routing import Metadata, fit_system, metadata_at
 from skspk.scoring.systems import audio_front_end
 from skspk.scoring.wrappers.base import SystemWrapper
@@ -17,21 +19,39 @@ from skspk.scoring.wrappers.base import SystemWrapper
 # Far enough from 1 that a copy has another pitch and vocal tract.
 _SPEEDS = (0.88, 1.14, 0.8, 1.25, 0.92, 1.09)
 _PIECE_SECONDS = 6.0
+_EXCERPT_SECONDS = 4.0
+_MOST_EACH = 2
+
+
+class _Copy(NamedTuple):
+    """The row that a copy came from, what it adds to that row's names, and its audio."""
+
+    row: int
+    speakers: str
+    sessions: str
+    audio: Any
 
 
 class Augmenter(SystemWrapper):
-    """Make up a background, from sped-up and slowed-down copies of the training audio.
+    """Add to the background: copies of the training audio at other speeds, and in other channels.
 
-    A copy sounds like another person, so it can train a UBM and serve in a cohort. Copies are made
-    in ``fit`` alone, and only while the background is short. ``X`` is audio. Whatever inside
-    holds a recording out holds its copies out too.
+    A copy at another speed sounds like another person, so it can train a UBM and serve in a cohort;
+    those are made only while the background is short. A copy in another channel shows the system
+    what is not the voice. Copies are made in ``fit`` alone. ``X`` is audio. Steps that take
+    ``origins`` learn which recording each copy came from, and whatever inside holds a recording out
+    holds its copies out too.
 
     Parameters
     ----------
     estimator : Pipeline or wrapper
         A system that starts with an :class:`AudioFrontEnd`.
     background_seconds : float, default=1800
-        Add copies until the background is this long, or every recording has six.
+        Add copies at other speeds until the background is this long, or every recording has six.
+    simulator : transformer, default=None
+        Such as :class:`~skspk.datasets.RandomChannel`. Excerpts of the background, 4 s each, pass
+        through it as sessions of their own. By default none do.
+    simulated_seconds : float, default=6000
+        The most audio to simulate. No recording gives more than two excerpts.
 
     Attributes
     ----------
@@ -49,36 +69,51 @@ class Augmenter(SystemWrapper):
     (2, 3)
     """
 
-    def __init__(self, estimator: Any, *, background_seconds: float = 1800) -> None:
+    # What was pickled before these parameters existed lacks them.
+    simulator, simulated_seconds = None, 6000.0
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        background_seconds: float = 1800,
+        simulator: Any = None,
+        simulated_seconds: float = 6000,
+    ) -> None:
         self.estimator = estimator
         self.background_seconds = background_seconds
+        self.simulator = simulator
+        self.simulated_seconds = simulated_seconds
 
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         check_number(self, "background_seconds", at_least=0)
+        check_number(self, "simulated_seconds", at_least=0)
         front_end = audio_front_end(self.estimator)
         if front_end is None:
             raise ValueError("Augmenter needs a system that takes audio, as CepstralFeatures does.")
         recordings, background = list_recordings(X), is_background(y)
-        copies = self._copies(front_end, recordings, background)
-        sources = np.array([row for row, _, _ in copies], np.intp)
+        copies = self._speed_copies(front_end, recordings, background)
+        if self.simulator is not None:
+            real = [_Copy(row, "", "", recordings[row]) for row in np.flatnonzero(background)]
+            copies += self._channel_copies(front_end, real + copies)
+        sources = np.array([copy.row for copy in copies], np.intp)
         # For each row of the background that the system sees, the row of ours that it came from.
         number = np.where(background, np.cumsum(background) - 1, -1)
         self.background_sources_ = np.concatenate([number[background], number[sources]])
         if copies:
-            X = recordings + [audio for _, _, audio in copies]
+            X = recordings + [copy.audio for copy in copies]
             added = np.full(len(copies), str(BACKGROUND) if isinstance(y[0], str) else BACKGROUND)
             rows = np.concatenate([np.arange(len(y)), sources])
             metadata = metadata_at({"origins": np.arange(len(y))} | metadata, rows, len(y))
             for name in metadata.keys() & {"speakers", "sessions"}:
-                metadata[name] = _rename(metadata[name], [""] * len(y) + [c[1] for c in copies])
+                suffixes = [""] * len(y) + [getattr(copy, name) for copy in copies]
+                metadata[name] = _rename(metadata[name], suffixes)
             y = np.concatenate([y.astype(np.int64) if y.dtype.kind in "ub" else y, added])
         return self._keep([fit_system(self.estimator, X, y, metadata)])[0]
 
-    def _copies(
+    def _speed_copies(
         self, front_end: AudioFrontEnd, recordings: list[Any], background: NDArray[np.bool_]
-    ) -> list[tuple[int, str, Mono]]:
-        """Each copy's row, what it adds to the names of its speaker and session, and its audio."""
-
+    ) -> list[_Copy]:
         def read_until(seconds: float, rows: NDArray) -> dict[int, Mono]:
             audio: dict[int, Mono] = {}
             for run in np.array_split(rows, -(-len(rows) // 32) or 1):
@@ -94,9 +129,32 @@ class Augmenter(SystemWrapper):
             for row, audio in sources.items():
                 if missing > 0:
                     pieces = audio.at_speed(speed).pieces(_PIECE_SECONDS)
-                    copies += [(row, f" x{speed}", piece) for piece in pieces]
+                    copies += [_Copy(row, f" x{speed}", f" x{speed}", piece) for piece in pieces]
                     missing -= _seconds(pieces)
         return copies
+
+    def _channel_copies(self, front_end: AudioFrontEnd, background: list[_Copy]) -> list[_Copy]:
+        """Pass excerpts from all over the background through a channel each."""
+        n_copies = min(int(self.simulated_seconds / _EXCERPT_SECONDS), _MOST_EACH * len(background))
+        chosen = np.arange(n_copies) * len(background) // max(n_copies, 1)
+        used, shares = np.unique(chosen, return_counts=True)
+
+        def copy_one(i: int, source: _Copy) -> list[_Copy]:
+            whole, rng = front_end.read(source.audio), np.random.default_rng(i)
+            excerpts = [_excerpt(whole, rng) for _ in range(shares[i])]
+            names = [f"{source.sessions} channel {i}.{k}" for k in range(shares[i])]
+            heard = self.simulator.transform(excerpts, sessions=names)
+            return [
+                source._replace(sessions=name, audio=Mono(*audio))
+                for name, audio in zip(names, heard, strict=True)
+            ]
+
+        def copy_naming_errors(i: int) -> list[_Copy]:
+            source = background[used[i]]
+            with naming_utterance(source.row, source_of(source.audio)):
+                return copy_one(i, source)
+
+        return list(chain(*thread_map(copy_naming_errors, range(len(used)))))
 
     def excluding(self, rows: Rows) -> Self:
         """This wrapper, with models that owe nothing to these rows or to their copies."""
@@ -106,6 +164,15 @@ class Augmenter(SystemWrapper):
     def is_symmetric(self) -> bool:  # type: ignore[override]
         """Whether the system scores a pair the same either way round."""
         return self._classifier.is_symmetric
+
+
+def _excerpt(audio: Mono, rng: np.random.Generator) -> Mono:
+    """A few seconds around a place drawn by loudness, so that they are never a pause alone."""
+    samples, rate = audio
+    size, energy = int(_EXCERPT_SECONDS * rate), np.cumsum(samples[::16] ** 2, dtype=np.float64)
+    middle = 16 * int(np.searchsorted(energy, rng.random() * energy[-1]))
+    start = max(0, min(middle - size // 2, len(samples) - size))
+    return Mono(samples[start : start + size], rate)
 
 
 def _seconds(audio: Any) -> float:
