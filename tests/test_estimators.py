@@ -85,6 +85,7 @@ ESTIMATORS = [
     skspk.WCCN(),
     SpeakerSVM(),
     CosineScorer(),
+    skspk.PLDAScorer(),
     ScoreCalibrator(),
     ScoreFusion([("a", MAPAdaptedGMM(UBM(2))), ("b", CosineScorer())]),
     ScoreNormalizer(MAPAdaptedGMM(UBM(2)), "s"),

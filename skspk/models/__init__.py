@@ -4,6 +4,7 @@ from skspk.models.compensation import SubspaceCompensator
 from skspk.models.ivectors import IVectorExtractor
 from skspk.models.map import MAPAdaptedGMM
 from skspk.models.nap import NAP
+from skspk.models.plda import PLDAScorer
 from skspk.models.projections import WCCN, SpeakerLDA
 from skspk.models.residuals import ResidualGMM
 from skspk.models.supervectors import GMMMeanSupervector, GMMWeightSupervector
@@ -21,6 +22,7 @@ __all__ = [
     "IVectorExtractor",
     "MAPAdaptedGMM",
     "MMIEWeightGMM",
+    "PLDAScorer",
     "ResidualGMM",
     "SpeakerLDA",
     "SpeakerSVM",

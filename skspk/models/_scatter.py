@@ -43,16 +43,21 @@ def named_vectors(
     in_background = is_background(who if y is None else check_labels(y, len(X)))
     rows = is_named & in_background if _can_teach(who[is_named & in_background]) else is_named
     names, codes = np.unique(who[rows], return_inverse=True)
-    if not _can_teach(codes):
+    if len(names) < 2:
         raise ValueError(
-            f"{name} needs more than one class of named speakers, and two vectors of one of them, "
-            f"but has {len(names)} with {len(codes)} vectors (n_samples={len(X)}). {_remedy(name)}"
+            f"{name} needs more than one class of named speakers, but has {len(names)} "
+            f"(n_samples={len(X)}). {_remedy(name)}"
         )
     n_ignored = len(X) - len(codes)
     if speakers is None and n_ignored and (len(names) < _FEW_SPEAKERS or n_ignored > len(codes)):
         raise ValueError(
             f"{name} would learn from the {len(names)} enrolled speakers alone, and ignore the "
             f"{n_ignored} background vectors, whose speakers it does not know. {_remedy(name)}"
+        )
+    if not _can_teach(codes):
+        raise ValueError(
+            f"{name} needs two vectors of some speaker, but each of the {len(names)} has one. Cut "
+            "the recordings into pieces, and give those one name in speakers=."
         )
     return X[rows].astype(np.float64, copy=False), codes
 
@@ -113,7 +118,7 @@ def choose_shrinkage(vectors: Array, speakers: plda.Codes) -> float:
         scores = (_score_pairs(vectors[rows], spread, amount) for amount in _SHRINKAGES)
         return [min_cllr(is_target, matrix[first, second]) for matrix in scores]
 
-    if n_folds < 3:
+    if n_folds < 2:
         return _SHRINKAGES[-1]
     loss = np.mean(thread_map(losses, range(n_folds)), axis=0)
     return _SHRINKAGES[loss <= _TOLERANCE * loss.min()][-1]

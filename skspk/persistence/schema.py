@@ -4,6 +4,7 @@ Whatever follows from these attributes is derived again after loading.
 """
 
 _INPUT = ("n_features_in_", "feature_names_in_")
+_PROJECTION = ("mean_", "components_", "shrinkage_")
 _WORLD = ("world_", "world_utterances_")
 _WRAPPER = ("trained_", "models_")
 
@@ -25,9 +26,13 @@ SCHEMA: dict[str, tuple[str, ...]] = {
     "MMIEWeightGMM": (*_INPUT, "ubm_", *_WORLD, "models_"),
     "GMMWeightSupervector": (*_INPUT, "ubm_", *_WORLD),
     "GMMMeanSupervector": (*_INPUT, "ubm_"),
+    "IVectorExtractor": (*_INPUT, "ubm_", "loadings_", "log_likelihood_history_"),
     "NAP": (*_INPUT, "components_"),
+    "SpeakerLDA": (*_INPUT, *_PROJECTION),
+    "WCCN": (*_INPUT, *_PROJECTION),
     "SpeakerSVM": (*_INPUT, "background_", "models_"),
     "CosineScorer": (*_INPUT, "mean_", "models_"),
+    "PLDAScorer": (*_INPUT, *_PROJECTION, "between_variances_", "models_"),
     "ScoreCalibrator": (*_INPUT, "classes_", "coef_", "intercept_"),
     "ScoreNormalizer": (
         *_WRAPPER,

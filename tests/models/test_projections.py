@@ -59,12 +59,14 @@ def test_neither_unnamed_rows_nor_enrolled_ones_change_what_a_background_teaches
 @pytest.mark.parametrize("kind", LEARNERS)
 def test_what_cannot_be_learnt_from_is_refused_with_the_remedy(kind):
     X, speakers = draw_vectors(100, 3)
-    for y in (np.full(300, -1), np.arange(300), np.zeros(300, int)):
+    for y in (np.full(300, -1), np.zeros(300, int)):
         with pytest.raises(ValueError, match=r"more than one class.*speakers=\.\.\."):
             kind().fit(X, y)
     for n_enrolled, n_rows in [(5, 20), (40, 300)]:
         with pytest.raises(ValueError, match=rf"the {n_enrolled} enrolled speakers alone"):
             kind().fit(X[:n_rows], np.where(speakers < n_enrolled, speakers, -1)[:n_rows])
+    with pytest.raises(ValueError, match="each of the 300 has one"):
+        kind().fit(X, np.arange(300))
     with pytest.raises(ValueError, match="all alike"):
         kind().fit(X[3 * speakers], speakers)
     with pytest.raises(ValueError, match="too few vectors for shrinkage=0"):
@@ -75,5 +77,5 @@ def test_what_cannot_be_learnt_from_is_refused_with_the_remedy(kind):
 
 def test_shrinkage_falls_as_the_background_grows():
     X, speakers = draw_vectors(300, 3, n_features=40)
-    few, many = (WCCN().fit(X[:n], speakers[:n]).shrinkage_ for n in (15, 900))
+    few, many = (WCCN().fit(X[:n], speakers[:n]).shrinkage_ for n in (9, 900))
     assert many <= 0.05 < 0.5 <= few
