@@ -22,6 +22,10 @@ _INAUDIBLE_DB = 70
 _LOWEST_EDGE = 2500
 # The loudest windows of steady noise are about 2.4 times its median amplitude.
 _STEADY = 3.0
+# Short resampling filters, such as FFmpeg's, leave an image of the band's top up to this frequency.
+_HIGHEST_IMAGE = 5000
+# The log ratio of an image to its source spreads by about 0.3; that of speech itself, over 0.6.
+_MIRRORED = 0.5
 
 
 def measure_bandwidth(samples: Array, rate: int, times: Array | None = None) -> float:
@@ -29,7 +33,7 @@ def measure_bandwidth(samples: Array, rate: int, times: Array | None = None) -> 
 
     ``times`` says at which seconds to listen; by default, throughout.
     """
-    levels = _levels(samples, rate, times)
+    levels = np.sort(_spectra(samples, rate, times), axis=0)
     if len(levels) == 0:
         return 0.0
     ceiling = _ceiling(levels[-len(levels) // 10])
@@ -39,19 +43,31 @@ def measure_bandwidth(samples: Array, rate: int, times: Array | None = None) -> 
 
 def is_narrow(samples: Array, rate: int, times: Array | None = None) -> bool:
     """Whether the sound is cut off as a call's is, and not just dull or too short to tell."""
-    levels = _levels(samples, rate, times)
+    spectra = _spectra(samples, rate, times)
     first = round(NARROW_BAND / _HERTZ_A_BIN)
-    if len(levels) < _MOST_WINDOWS // 2 or levels.shape[1] <= first:
+    if len(spectra) < _MOST_WINDOWS // 2 or spectra.shape[1] <= first:
         return False
+    levels = np.sort(spectra, axis=0)
     loudest, median = levels[-len(levels) // 50], levels[len(levels) // 2]
     ceiling = _ceiling(loudest)
     is_steady = loudest[first:].mean() < _STEADY * median[first:].mean()
     is_empty = is_steady or ceiling[first] < -_INAUDIBLE_DB
-    return bool(is_empty and _CALL_EDGES[0] <= _edge(ceiling) <= _CALL_EDGES[1])
+    edge = _edge(ceiling)
+    if is_empty and _CALL_EDGES[0] <= edge <= _CALL_EDGES[1]:
+        return True
+    return _CALL_EDGES[0] <= edge <= _HIGHEST_IMAGE and _is_mirrored(spectra)
 
 
-def _levels(samples: Array, rate: int, times: Array | None) -> Array:
-    """Power spectra of some windows that are not silent, with each bin sorted on its own."""
+def _is_mirrored(spectra: Array) -> bool:
+    """Whether what lies just above 4 kHz is the image that a resampler left of what lies below."""
+    middle, offsets = round(NARROW_RATE / 2 / _HERTZ_A_BIN), np.array([2, 3])
+    below, above = (np.log(spectra[:, middle + side * offsets] + 1e-30) for side in (-1, 1))
+    loud = np.argsort(below.sum(axis=1))[len(below) // 2 :]
+    return bool((above - below)[loud].std(axis=0).mean() < _MIRRORED)
+
+
+def _spectra(samples: Array, rate: int, times: Array | None) -> Array:
+    """Amplitude spectra of some windows that are not silent."""
     taper = _taper(max(2, round(_WINDOW_SECONDS * rate)))
     if len(samples) < len(taper):
         return np.empty((0, 0))
@@ -63,7 +79,7 @@ def _levels(samples: Array, rate: int, times: Array | None) -> Array:
     chosen = windows[starts[:: len(starts) // _MOST_WINDOWS + 1]]
     chosen = chosen - chosen.mean(axis=1, keepdims=True)
     chosen = chosen[chosen.any(axis=1)]
-    return np.sort(np.abs(scipy.fft.rfft(chosen * taper)), axis=0)
+    return np.abs(scipy.fft.rfft(chosen * taper))
 
 
 @lru_cache(maxsize=16)

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 import soxr
 from numpy.testing import assert_allclose
-from scipy.signal import butter, firwin, oaconvolve, sosfilt
+from scipy.signal import butter, firwin, oaconvolve, resample_poly, sosfilt
 
 from skspk import CepstralFeatures, FeatureWarper
 from skspk.datasets import TelephoneChannel, make_voices
@@ -96,6 +96,10 @@ def test_a_call_is_narrow_and_dull_speech_is_not(voice):
     call, _ = TelephoneChannel().transform([(voice, RATE)])[0]
     assert detect(call, 8000).bandwidth <= 4000
     assert is_narrow(soxr.resample(call, 8000, 48000), 48000)
+    assert is_narrow(
+        resample_poly(soxr.resample(voice, RATE, 8000), 2, 1, window=("kaiser", 8)), RATE
+    )
+    assert not is_narrow(oaconvolve(voice, firwin(401, 4400, window=("kaiser", 9), fs=RATE)), RATE)
     assert not is_narrow(sosfilt(butter(2, 1000, fs=RATE, output="sos"), voice), RATE)
 
 
