@@ -22,6 +22,7 @@ from skspk._base.frames import join_step, split_step
 from skspk._base.messages import shorten
 from skspk._base.models import Models
 from skspk._base.rows import Probes
+from skspk.features import channels
 from skspk.persistence.schema import SCHEMA
 from skspk.scoring.systems import is_search
 
@@ -31,7 +32,9 @@ _SEQUENCES = {"probes": Probes, "list": list, "tuple": tuple}
 
 def find_class(name: str) -> type[BaseEstimator] | None:
     """One of our estimators, or of scikit-learn's."""
-    return getattr(skspk, name) if name in SCHEMA else _scikit_learn_classes().get(name)
+    if name not in SCHEMA:
+        return _scikit_learn_classes().get(name)
+    return getattr(skspk, name, None) or getattr(channels, name)
 
 
 @cache
@@ -126,6 +129,7 @@ def _parts(estimator: Any) -> dict[str, dict[str, Any]]:
     if "front_end_" in fitted:
         fitted["front_end_"] = [split_step(step) for step in fitted["front_end_"]]
     params.pop("memory", None)
+    params.pop("noises", None)  # Only training uses them, and a file holds no audio.
     return {"params": params, "fitted": fitted, "requests": requests}
 
 

@@ -12,6 +12,7 @@ SCHEMA: dict[str, tuple[str, ...]] = {
     "CepstralFeatures": ("sample_rate_", "is_wideband_"),
     "ProsodicFeatures": ("sample_rate_", "is_wideband_"),
     "NeuralEmbedder": ("network_",),
+    **dict.fromkeys(("RandomChannel", "RoomChannel", "TelephoneChannel"), ()),
     "CMSTransformer": _INPUT,
     "RastaFilter": _INPUT,
     "FeatureWarper": _INPUT,
