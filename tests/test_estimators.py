@@ -48,7 +48,8 @@ def with_background_and_sessions(fit):
 
     @functools.wraps(fit)
     def fit_more(self, X, y):
-        clone(self.estimator).fit(X, y)  # Raises what the wrapper would, for bad input.
+        # Bad input meets the code that all wrappers share, before it is repeated.
+        ScoreFusion([("only", self.estimator)]).fit(X, y)
         X, y = np.asarray(X), np.asarray(y).ravel()
         y = y.astype(int) if y.dtype.kind == "u" else y
         # Each speaker's later sessions are their mean, which cannot fail to score high.

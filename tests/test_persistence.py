@@ -86,6 +86,8 @@ def test_each_system_of_format_1_scores_as_it_did_clones_and_takes_a_speaker(pat
             first = system.classes_[0]
             with pytest.raises(ValueError, match=r"cannot be appended.*replace=True"):
                 skspk.enroll(system, audio, first, append=True)
+            with pytest.raises(ValueError, match="already enrolled"):
+                skspk.enroll(system, audio, first)
             scores = score_matrix(skspk.enroll(system, audio, "zoe"), audio)
             assert_allclose(scores[:, :-1], expected[path.stem], atol=1e-4)
             assert scores.argmax() == 4

@@ -138,5 +138,6 @@ def _plain(label: Any) -> Any:
 def same_model(first: Any, second: Any) -> bool:
     """Whether two models agree, to rounding, in all that both hold."""
     if isinstance(first, dict):
-        return all(same_model(first[name], second[name]) for name in first.keys() & second.keys())
+        names = first.keys() & second.keys()
+        return bool(names) and all(same_model(first[name], second[name]) for name in names)
     return np.shape(first) == np.shape(second) and np.allclose(first, second, atol=1e-6)

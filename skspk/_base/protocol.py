@@ -1,6 +1,7 @@
 """The three stages of a speaker classifier: train, enrol and score."""
 
 import copy
+import inspect
 import threading
 import warnings
 from typing import Any, Self
@@ -54,8 +55,20 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
     #: Whether probes are vectors, and a pair of them scores the same either way round.
     is_symmetric = False
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        if "train" in vars(cls):  # Its further parameters are the metadata that fit asks for.
+            parameters = list(inspect.signature(cls.train).parameters.values())[3:]
+            names = [p.name for p in parameters if p.kind is not p.VAR_KEYWORD]
+            attribute = f"_{cls.__name__.lstrip('_')}__metadata_request__fit"
+            setattr(cls, attribute, dict.fromkeys(names, True) | vars(cls).get(attribute, {}))
+        super().__init_subclass__(**options)
+
     def train(self, X: Any, y: NDArray) -> Self:
-        """Learn what all speakers share, as a rule from the rows labelled -1. Enrol no one."""
+        """Learn what all speakers share, as a rule from the rows labelled -1, and enrol no one.
+
+        An override may take metadata, such as ``speakers``, and ends with ``super().train(X, y)``.
+        """
+        self.models_ = Models()
         return self
 
     def make_probes(self, X: Any) -> Any:
@@ -83,6 +96,7 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
 
     def score_probes(self, first: Any, second: Any, rows: Rows, columns: Rows) -> Array:
         """Score ``second[rows]`` against a model made of each of ``first[columns]`` alone."""
+        self._check_editable(alone=True)
         models = self.make_models(first, np.arange(np.max(columns) + 1))
         return self.score_cells(second, models, rows, columns)
 
@@ -163,8 +177,8 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
             self.models_ = models.take(np.delete(np.arange(len(models)), models.columns(speakers)))
         return self
 
-    def _check_editable(self) -> None:
-        """Refuse if the speakers cannot change one at a time."""
+    def _check_editable(self, alone: bool = False) -> None:
+        """Refuse if the speakers cannot change or, if ``alone``, depend on each other."""
 
     @property
     def classes_(self) -> NDArray:
@@ -190,7 +204,7 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
 
     def score_pairs(self, X: Any, rows: Rows, columns: Rows) -> Array:
         """Score the cells ``[rows, columns]`` of the score matrix."""
-        models, rows, columns = self._enrolled(), np.asarray(rows), np.asarray(columns)
+        models, rows, columns = _someone(self._enrolled()), np.asarray(rows), np.asarray(columns)
         if not 0 <= columns.min() <= columns.max() < len(models):
             raise ValueError(f"columns must lie from 0 to {len(models) - 1}.")
         return self.score_cells(self.make_probes(X), models, rows, columns)
@@ -225,6 +239,12 @@ def cannot_append(cause: str) -> ValueError:
         f"Speech cannot be appended: {cause}. Enrol all of the speaker's recordings again, "
         "with replace=True (or --replace)."
     )
+
+
+def require_statistics(models: Models, name: str) -> None:
+    """Refuse to append to models that lack an entry, as those of format 1 do."""
+    if any(name not in model for model in models.values()):
+        raise cannot_append("the model was made without the statistics that this needs")
 
 
 def _refuse_other_speech(enrolled: Models, new: Models) -> None:

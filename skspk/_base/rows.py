@@ -51,12 +51,11 @@ def in_memory(X: Any) -> Any:
     if isinstance(X, Probes):
         return Probes(map(in_memory, X))
     X = X.compute() if is_dask(X) else X
-    return list(X) if isinstance(X, list) else np.asarray(X)
+    return list(X) if isinstance(X, list) else X if issparse(X) else np.asarray(X)
 
 
 def average_rows(X: Any, groups: list[Rows]) -> Any:
     """The mean vector of each group of rows."""
     if isinstance(X, Probes):
         return Probes(average_rows(view, groups) for view in X)
-    X = np.asarray(X)
     return np.array([X[rows].mean(axis=0) for rows in groups])

@@ -58,7 +58,7 @@ class CoupledClassifier(SpeakerClassifier):
         self.ubm_ = obtain_ubm(self.ubm, batch, labels)
         self._prior = self.ubm_._mixture()
         self._learn_from_background(batch, labels)
-        return self
+        return super().train(X, y)
 
     def _enrol(self, X: Any, labels: NDArray) -> Models:
         return self.make_models(X, labels)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._base.models import Models
-from skspk._base.protocol import cannot_append
+from skspk._base.protocol import cannot_append, require_statistics
 from skspk._base.validation import check_number
 from skspk._runtime.threads import thread_map
 from skspk.gmm.map import adapt, merge
@@ -97,11 +97,9 @@ class MAPAdaptedGMM(CoupledClassifier):
         if self.n_iter > 1 or type(self).adapt_speaker is not MAPAdaptedGMM.adapt_speaker:
             raise cannot_append("this rule needs the earlier frames, as any n_iter above 1 does")
         new = self.make_models(probes, y)
-        if any(
-            model.keys() != new[label].keys() or "counts" not in model
-            for label, model in models.items()
-        ):
-            raise cannot_append("the model was made without the statistics that this needs")
+        require_statistics(models, "counts")
+        if any(models[label].keys() != new[label].keys() for label in new):
+            raise cannot_append("adapt was changed after the model was made")
         return Models((label, merge(self._prior, models[label], new[label])) for label in new)
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import validate_data
 
 from skspk._base.labels import Rows, group_speakers, is_background
 from skspk._base.models import Model, Models
-from skspk._base.protocol import SpeakerClassifier, cannot_append
+from skspk._base.protocol import SpeakerClassifier, require_statistics
 from skspk._base.validation import check_labels, check_number
 from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array
@@ -86,7 +86,7 @@ class SpeakerSVM(VectorClassifier):
         check_number(self, "C", above=0)
         X, background = self._training_set(X, y)
         self.background_ = X[background]
-        return self
+        return super().train(X, y)
 
     def excluding(self, rows: Rows) -> Self:
         """A copy without some of the negatives."""
@@ -100,18 +100,21 @@ class SpeakerSVM(VectorClassifier):
 
     def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
         """Train the SVMs again, on the earlier vectors and the new."""
-        if any("vectors" not in model for model in models.values()):
-            raise cannot_append("the model was made without the vectors that this needs")
+        self._check_editable(alone=True)
+        require_statistics(models, "vectors")
         new = self._by_speaker(probes, y)
         return self._separate({k: np.vstack([models[k]["vectors"], new[k]]) for k in new})
+
+    def _check_editable(self, alone: bool = False) -> None:
+        if alone and len(self.background_) == 0:
+            raise ValueError("A lone speaker needs negatives. Fit with background speech first.")
 
     def _separate(self, speakers: dict[Any, Array]) -> Models:
         from sklearn.svm import SVC  # Slow to import, and needed only here.
 
         background = np.delete(self.background_, self._excluded, axis=0)
         has_background = len(background) > 0
-        if not has_background and len(speakers) == 1:
-            raise ValueError("A lone speaker needs negatives. Fit with background speech first.")
+        self._check_editable(alone=len(speakers) == 1)
         negatives = (background if has_background else np.vstack([*speakers.values()])).astype(
             np.float64
         )
@@ -167,31 +170,29 @@ class CosineScorer(VectorClassifier):
         """Learn the centre."""
         X, background = self._training_set(X, y)
         self.mean_ = X.mean(axis=0, where=background[:, None] if background.any() else True)
-        return self
+        return super().train(X, y)
 
     def make_models(self, probes: Any, y: NDArray) -> Models:
         """Add up each speaker's unit vectors."""
-        speakers = self._by_speaker(probes, y)
-        return Models(
-            {k: {"total": _unit(X - self.mean_).sum(axis=0)} for k, X in speakers.items()}
+        groups = self._by_speaker(probes, y)
+        totals = [_unit(X - self.mean_).sum(axis=0) for X in groups.values()]
+        return Models.from_arrays(
+            groups, total=totals, count=np.array([*map(len, groups.values())])
         )
 
     def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
         """Add more unit vectors to the totals."""
-        if any("total" not in model for model in models.values()):
-            raise cannot_append("the model was made without the statistics that this needs")
-        totals = models.stacked("total") + self.make_models(probes, y).stacked("total")
-        return Models.from_arrays(models, total=totals)
+        require_statistics(models, "count")
+        new = self.make_models(probes, y)
+        return Models.from_arrays(
+            new, **{k: models.stacked(k) + new.stacked(k) for k in ("total", "count")}
+        )
 
     def score_models(self, probes: Any, models: Models) -> Array:
         """The cosines, ``(n_utterances, n_models)``."""
-
-        def directions() -> Array:
-            # Format 1 kept the direction alone.
-            return _unit(np.array([m.get("total", m.get("direction")) for m in models.values()]))
-
         vectors = _unit(self._check_vectors(probes) - self.mean_)
-        return (vectors @ models.derived("directions", directions).T).astype(np.float64)
+        directions = models.derived("directions", lambda: _unit(models.stacked("total").copy()))
+        return (vectors @ directions.T).astype(np.float64)
 
 
 def _unit(vectors: Array) -> Array:

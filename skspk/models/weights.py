@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from skspk._base.batch import Batch
 from skspk._base.labels import is_background
 from skspk._base.models import Models
-from skspk._base.protocol import cannot_append
+from skspk._base.protocol import cannot_append, require_statistics
 from skspk._base.validation import check_choice, check_number
 from skspk.gmm.likelihood import posterior_matrix
 from skspk.gmm.mixture import Array
@@ -149,8 +149,7 @@ class MMIEWeightGMM(WeightCriterionMixin, CoupledClassifier):
         rule = self._rule()
         if not rule.is_single_pass:
             raise cannot_append("only 'map' and 'mle' with n_iter=1 do without the earlier frames")
-        if any("counts" not in model for model in models.values()):
-            raise cannot_append("the model was made without the statistics that this needs")
+        require_statistics(models, "counts")
         counts = models.stacked("counts") + self.make_models(probes, y).stacked("counts")
         return Models.from_arrays(models, **_from_counts(rule, counts))
 

@@ -24,6 +24,7 @@ from skspk._base.models import Models
 from skspk._base.rows import Probes
 from skspk.features import channels
 from skspk.persistence.schema import SCHEMA
+from skspk.scoring.routing import CandidatePipeline
 from skspk.scoring.systems import is_search
 
 _PLAIN = (type(None), bool, int, float, str)
@@ -65,12 +66,14 @@ class Encoder:
             return self._encode_array(np.asarray(value))
         if isinstance(value, BaseEstimator):
             return self._encode_estimator(value)
-        if isinstance(value, np.generic):
+        if isinstance(value, np.generic | bytes):
             return {"scalar": self.encode(np.asarray(value))}
         if isinstance(value, np.ndarray) and value.ndim == 1:
             return {"objects": [self.encode(item) for item in value]}
         if isinstance(value, Models):
-            return {"models": [list(value), self._encode_column(list(value.values()))]}
+            return {
+                "models": [list(map(self.encode, value)), self._encode_column(list(value.values()))]
+            }
         for name, kind in _SEQUENCES.items():
             if isinstance(value, kind):
                 return {name: [self.encode(item) for item in value]}
@@ -103,7 +106,7 @@ class Encoder:
             return {"frozen": self.encode(estimator.estimator)}
         if is_search(estimator):
             return self.encode(getattr(estimator, "best_estimator_", estimator.estimator))
-        if type(estimator) is Pipeline:
+        if type(estimator) in (Pipeline, CandidatePipeline):
             return {"pipeline": self.encode(estimator.steps)}
         name = type(estimator).__name__
         if find_class(name) is not type(estimator):
@@ -174,7 +177,7 @@ class Decoder:
             case {"dict": list(pairs)}:
                 return {self.decode(key): self.decode(value) for key, value in pairs}
             case {"models": [list(labels), column]}:
-                return Models(zip(labels, self.decode(column), strict=True))
+                return Models(zip(map(self.decode, labels), self.decode(column), strict=True))
             case {"rows": dict(columns)}:
                 rows = zip(*map(self.decode, columns.values()), strict=True)
                 return [dict(zip(columns, row, strict=True)) for row in rows]

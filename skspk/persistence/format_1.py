@@ -22,6 +22,8 @@ def migrate(name: str, state: dict[str, Any]) -> BaseEstimator:
         arrays = state["models_"]
         if "ubm_" in state:
             arrays = relative_to(state["ubm_"]._mixture(), arrays)
+        if name == "CosineScorer":  # With no count beside it, nothing can be appended.
+            arrays = {"total": arrays["direction"]}
         state["models_"] = Models.from_arrays(state["classes_"], **arrays)
     elif (
         name in ("ScoreFusion", "ScoreNormalizer", "Augmenter", "Verifier") and "classes_" in state

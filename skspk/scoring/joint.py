@@ -47,7 +47,7 @@ class JointClassifier(SpeakerClassifier):
         twin._models = models
         return twin
 
-    def _check_editable(self) -> None:
+    def _check_editable(self, alone: bool = False) -> None:
         raise TypeError(
             f"{type(self.classifier).__name__} trains all its speakers together, so none can be "
             "added or removed. Fit it again, or end the system with SpeakerSVM."

@@ -60,6 +60,11 @@ def is_frozen(system: Any) -> bool:
     return isinstance(system, FrozenEstimator)
 
 
+def has_frozen_classifier(system: Any) -> bool:
+    """Whether fitting would leave any classifier in a system as it is."""
+    return is_frozen(system) or any(map(has_frozen_classifier, members_of(steps_of(system)[-1])))
+
+
 def classifier_of(system: Any) -> SpeakerClassifier:
     """The last step of a fitted system, under the protocol."""
     last = steps_of(system)[-1]

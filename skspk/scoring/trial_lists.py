@@ -80,7 +80,7 @@ def score_trial_list(
 
 def _score_pairs(system: Any, X: list[Any], enrolled: NDArray, tested: NDArray) -> Array:
     classifier, scores = classifier_of(system), np.empty(len(enrolled))
-    classifier._check_editable()
+    classifier._check_editable(alone=True)
     # Each utterance passes through the front end once, if the results fit in memory.
     size = len(X) > _MODELS_AT_ONCE and len(pickle.dumps(make_probes(system, X[:_SAMPLE])))
     kept = make_probes(system, X) if size * len(X) < _MOST_PROBE_BYTES * _SAMPLE else None

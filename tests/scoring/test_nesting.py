@@ -13,9 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.ensemble import AdaBoostClassifier
 from sklearn.feature_selection import SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.random_projection import GaussianRandomProjection
 from sklearn.svm import LinearSVC
 
@@ -179,8 +182,8 @@ class NearestMean(skspk.SpeakerClassifier):
     leaks: ClassVar = []
 
     def train(self, X, y):
-        self.marks_, self.n_rows_ = set(marks_of(X)), len(X)
-        return self
+        self.marks_ = set(marks_of(X))
+        return super().train(X, y)
 
     def make_models(self, probes, y):
         return skspk.Models({name: {"mean": probes[y == name, 1:].mean(axis=0)} for name in y})
@@ -314,6 +317,58 @@ def test_a_verifier_holds_the_system_that_plain_fitting_gives(inner):
     assert_allclose(
         score_matrix(verifier.estimator_, TESTS), fit(inner, X, y, metadata).score_matrix(TESTS)
     )
+
+
+@pytest.mark.parametrize("first", [NAP(2), "passthrough"], ids=str)
+def test_each_candidate_of_a_search_gets_the_metadata_that_it_takes(first):
+    pipeline = Pipeline([("step", first), ("scorer", CosineScorer())])
+    grid = {"step": ["passthrough", Spy(), NAP(2)]}
+    Spy.fits.clear()
+    search = GridSearchCV(
+        pipeline, grid, scoring=eer_scorer, cv=SessionKFold(2), error_score="raise"
+    )
+    assert (
+        len(reloaded(fit(clone(search).set_params(param_grid={"step": [NAP(2)]}))).classes_) == 24
+    )
+    fit(search)
+    assert all(len(seen["speakers"]) == len(seen["X"]) for seen in Spy.fits)
+    assert len(Spy.fits) >= 2
+
+
+def test_odd_systems_fit_inside_a_wrapper_as_they_do_outside():
+    class Named(NearestMean):
+        def train(self, X, y, speakers=None):
+            self.n_speakers_ = len(set(speakers))
+            return super().train(X, y)
+
+    systems = [("a", Named()), ("b", SpeakerSVM()), ("c", AdaBoostClassifier(n_estimators=2))]
+    fusion = ScoreNormalizer(ScoreFusion(systems), "s").fit(X, Y, **METADATA).estimator_
+    assert fusion.estimators_[0].n_speakers_ == 54
+
+    copying, in_place = (
+        ScoreNormalizer(make_pipeline(StandardScaler(copy=copy), CosineScorer()), "s").fit(X + 5, Y)
+        for copy in (True, False)
+    )
+    assert_allclose(in_place.score_matrix(TESTS.copy()), copying.score_matrix(TESTS))
+    with pytest.raises(ValueError, match="inconsistent"):
+        copying.fit(X, Y[:3])
+    assert len(copying.classes_) == 24
+
+
+def test_a_frozen_svm_is_normalised_by_any_other_background():
+    svm, cohort = SpeakerSVM().fit(X, Y), corpus(0, 99, seed=3)[0]
+    scores = svm.score_matrix(cohort)
+    normalizer = ScoreNormalizer(FrozenEstimator(svm), "z").fit(cohort, [-1] * len(cohort))
+    expected = (svm.score_matrix(TESTS) - scores.mean(axis=0)) / scores.std(axis=0)
+    assert_allclose(normalizer.score_matrix(TESTS), expected)
+
+
+def test_an_svm_without_a_background_cannot_take_one_speaker_alone():
+    svm = SpeakerSVM().fit(X[Y >= 0], Y[Y >= 0])
+    with pytest.raises(ValueError, match="needs negatives"):
+        enroll(svm, TESTS[:2], [0, 1], append=True)
+    with pytest.raises(ValueError, match="needs negatives"):
+        skspk.score_trial_list(svm, Trials(["a", "b"], ["b", "a"]), {"a": X[0], "b": X[9]})
 
 
 def test_an_edit_scores_only_the_speaker_who_is_new(count_calls):

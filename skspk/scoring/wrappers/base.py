@@ -13,11 +13,12 @@ from skspk._base.labels import BACKGROUND, Rows, is_background
 from skspk._base.models import Models
 from skspk._base.names import normal_forms
 from skspk._base.protocol import SpeakerClassifier
-from skspk._base.rows import count_rows, join_rows
+from skspk._base.rows import count_rows, join_rows, take_rows
 from skspk._base.validation import check_labels
 from skspk.gmm.mixture import Array
 from skspk.scoring import systems
 from skspk.scoring.decoding import decoded_runs
+from skspk.scoring.joint import JointClassifier
 from skspk.scoring.routing import STANDARD_METADATA, Metadata, router_for
 
 _PROBES_AT_ONCE = 128
@@ -47,8 +48,6 @@ class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
         utterance's session. Both are optional, and reach every wrapped step that takes them. Any
         other metadata reaches the steps that ask for it with ``set_fit_request``.
         """
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
         labels = Models().spell(check_labels(y, count_rows(X)))
         if params and (
             unknown := params.keys() - self.get_metadata_routing().consumes("fit", params)
@@ -56,7 +55,11 @@ class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
             raise TypeError(f"No step of this system asks for {', '.join(sorted(unknown))}.")
         named = {"speakers": speakers, "sessions": sessions}
         params |= {k: _check_names(v, labels, k) for k, v in named.items() if v is not None}
-        self.models_ = self._fit(X, labels, {k: v for k, v in params.items() if v is not None})
+        # A fit that fails leaves this one as it was.
+        twin = copy.copy(self)
+        twin.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")}
+        twin.models_ = twin._fit(X, labels, {k: v for k, v in params.items() if v is not None})
+        self.__dict__ = vars(twin)
         return self
 
     def train(self, X: Any, y: NDArray, **metadata: Any) -> Self:
@@ -136,9 +139,9 @@ class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
         twin.trained_ = list(map(systems.with_classifier, self.trained_, new))
         return twin
 
-    def _check_editable(self) -> None:
+    def _check_editable(self, alone: bool = False) -> None:
         for system in self.trained_:
-            systems.classifier_of(system)._check_editable()
+            systems.classifier_of(system)._check_editable(alone)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Say what this wrapper asks for, and what the systems inside it do."""
@@ -161,6 +164,9 @@ class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
 
 def models_from(classifier: Any, probes: Any, y: NDArray, earlier: Models | None) -> Models:
     """Make new models, or extend the earlier ones."""
+    if not isinstance(classifier, SystemWrapper | JointClassifier):  # Only they use negatives.
+        rows = np.flatnonzero(~is_background(y))
+        probes, y = take_rows(probes, rows), y[rows]
     if earlier is None:
         return classifier.make_models(probes, y)
     return classifier.extend_models(earlier, probes, y)

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.pipeline import Pipeline
 
 from skspk._base.batch import spread
 from skspk._base.labels import BACKGROUND, Rows, is_background, rows_by_label
@@ -15,6 +16,7 @@ from skspk._base.rows import average_rows, in_memory, take_rows
 from skspk._base.validation import check_choice, check_number
 from skspk.gmm.mixture import Array
 from skspk.scoring.routing import Metadata, fit_system
+from skspk.scoring.systems import has_frozen_classifier
 from skspk.scoring.wrappers.base import SystemWrapper, models_from
 
 _USUAL_HIGHEST = 100
@@ -85,6 +87,8 @@ class ScoreNormalizer(SystemWrapper):
                 f"A cohort needs two or more background speakers, but the class -1 has {n_owners}. "
                 "Add background speech labelled -1."
             )
+        if isinstance(self.estimator, Pipeline):
+            return self._fit_as_last_step(X, y, metadata)
         (models,) = self._keep([fit_system(self.estimator, X, y, metadata)])
 
         # From here on, rows are counted within the background.
@@ -99,7 +103,9 @@ class ScoreNormalizer(SystemWrapper):
             impostors,
         )
         self.folds_ = self.cohort_owners_ = self.cohort_models_ = self.impostors_ = None
-        if self._classifier.excluding(none) is not self._classifier:
+        # A frozen classifier was trained on a background that these rows say nothing about.
+        uses_background = self._classifier.excluding(none) is not self._classifier
+        if uses_background and not has_frozen_classifier(self.estimator):
             self.folds_ = _folds(owners, metadata.get("origins", np.arange(len(y)))[background])
             return self._fit_in_folds(self.make_probes(X), y, models, cohort, owners)
 
@@ -111,13 +117,25 @@ class ScoreNormalizer(SystemWrapper):
             # Both sides of a pair meet the very same cohort: each speaker's mean vector.
             self.impostors_ = average_rows(self.impostors_, rows_by_label(owners[cohort])[1])
             self.impostor_rows_, self.cohort_owners_ = self.cohort_rows_, np.unique(owners[cohort])
-        elif np.array_equal(cohort, impostors):
+        elif np.array_equal(cohort, impostors) and not uses_background:
             self.cohort_owners_ = owners[cohort]
         elif len(cohort):
             own = take_rows(probes, np.searchsorted(rows, cohort))
             self.cohort_models_ = self._classifier.make_models(own, owners[cohort])
         self._cohort = self._make_cohort()
         return self._with_norms(models, [])
+
+    def _fit_as_last_step(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
+        """Wrap the pipeline's classifier alone, so that the front end runs once."""
+        pipeline, (*front, (name, last)) = copy.copy(self.estimator), self.estimator.steps
+        pipeline.steps = [
+            *front,
+            (name, ScoreNormalizer(last, self.method, cohort_size=self.cohort_size)),
+        ]
+        pipeline = fit_system(pipeline, X, y, metadata)
+        vars(self).update(vars(pipeline[-1]), estimator=self.estimator, trained_=[pipeline])
+        pipeline.steps[-1] = name, pipeline[-1].trained_[0]
+        return self.models_
 
     def _fit_in_folds(
         self, probes: Any, y: NDArray, models: Models, cohort: Rows, owners: Rows
@@ -131,10 +149,12 @@ class ScoreNormalizer(SystemWrapper):
             if len(own := np.intersect1d(cohort, fold)):
                 rows = np.union1d(own, np.delete(np.arange(len(background)), fold))
                 labels = np.where(np.isin(rows, own), owners[rows], BACKGROUND)
-                members |= judge.make_models(take_rows(probes, background[rows]), labels)
+                members |= models_from(judge, take_rows(probes, background[rows]), labels, None)
             if self.impostors_ is not None and models:
                 rows = np.delete(np.arange(len(y)), background[fold])
-                judged.append((fold, judge, judge.make_models(take_rows(probes, rows), y[rows])))
+                judged.append(
+                    (fold, judge, models_from(judge, take_rows(probes, rows), y[rows], None))
+                )
         self.cohort_models_ = self._cohort = members or None
         return self._with_norms(models, judged)
 
