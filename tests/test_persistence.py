@@ -59,7 +59,7 @@ def test_a_file_of_format_1_still_opens_scores_and_enrols():
     """The files in data/ never change. They hold every estimator of their format."""
     expected = np.load(DATA / "format-1.npz")
     system, audio = load(DATA / "format-1.skspk"), [(expected["samples"], 8000)]
-    assert_allclose(system.score_matrix(audio), expected["scores"], atol=1e-3)
+    assert_allclose(system.score_matrix(audio), expected["scores"], atol=1e-4)
     skspk.enroll(system, audio, ["new"])
     assert system.identify(audio).tolist() == ["new"]
 

@@ -122,6 +122,9 @@ class RastaFilter(_Normalizer):
     ----------
     pole : float, default=0.98
         The original value; rastamat and SIDEKIT use 0.94.
+    mirror : bool, default=True
+        If ``False``, start as if the first frame had always been there, which makes it zero.
+        Systems saved in format 1 were trained so.
 
     Examples
     --------
@@ -133,17 +136,19 @@ class RastaFilter(_Normalizer):
     [0.0, 0.0, 0.2, 0.496]
     """
 
-    def __init__(self, pole: float = 0.98) -> None:
+    def __init__(self, pole: float = 0.98, *, mirror: bool = True) -> None:
         self.pole = pole
+        self.mirror = mirror
 
     def _check_parameters(self) -> None:
         check_number(self, "pole", at_least=0, below=1)
+        check_choice(self, "mirror", [True, False])
 
     def _normalize(self, frames: Array) -> Array:
         from scipy.signal import lfilter  # Slow to import, and seldom needed.
 
         # The filter settles on the opening played backwards, for five of its time constants.
-        lead = min(len(frames) - 1, round(5 / (1 - self.pole)))
+        lead = min(len(frames) - 1, round(5 / (1 - self.pole))) * self.mirror
         change = np.subtract(np.vstack([frames[lead:0:-1], frames]), frames[0], dtype=np.float64)
         change -= change[: lead + 1].mean(axis=0)
         filtered = lfilter([0.2, 0.1, 0, -0.1, -0.2], [1, -self.pole], change, axis=0)

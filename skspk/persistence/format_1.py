@@ -18,6 +18,8 @@ def migrate(name: str, state: dict[str, Any]) -> BaseEstimator:
     """Make today's estimator of one in format 1, whose own parts are migrated already."""
     kind = find_class(name)
     params = {key: state.pop(key) for key in parameter_names(kind) & state.keys()} if kind else {}
+    if name == "RastaFilter":
+        params["mirror"] = False
     if "models_" in state:
         arrays = state["models_"]
         if "ubm_" in state:
