@@ -18,6 +18,8 @@ _HERTZ_A_BIN = 1 / _WINDOW_SECONDS
 # A filter's edge falls by so many dB within so many bins, to so far below the spectrum's peak.
 _EDGE_DB, _EDGE_BINS, _EMPTY_DB = 20, 10, 45
 _INAUDIBLE_DB = 70
+# Steady noise that is louder than this may just be hiding a weak upper band.
+_FAINT_DB = 62
 # Dull speech can fall as steeply after its lowest formants.
 _LOWEST_EDGE = 2500
 # The loudest windows of steady noise are about 2.4 times its median amplitude.
@@ -51,7 +53,7 @@ def is_narrow(samples: Array, rate: int, times: Array | None = None) -> bool:
     loudest, median = levels[-len(levels) // 50], levels[len(levels) // 2]
     ceiling = _ceiling(loudest)
     is_steady = loudest[first:].mean() < _STEADY * median[first:].mean()
-    is_empty = is_steady or ceiling[first] < -_INAUDIBLE_DB
+    is_empty = ceiling[first] < -(_FAINT_DB if is_steady else _INAUDIBLE_DB)
     edge = _edge(ceiling)
     if is_empty and _CALL_EDGES[0] <= edge <= _CALL_EDGES[1]:
         return True

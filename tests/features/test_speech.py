@@ -103,6 +103,11 @@ def test_a_call_is_narrow_and_dull_speech_is_not(voice):
     assert not is_narrow(sosfilt(butter(2, 1000, fs=RATE, output="sos"), voice), RATE)
 
 
+def test_wide_band_synthetic_voices_are_never_narrow():
+    corpus = make_voices(n_background=12, duration=1.0, sample_rate=RATE, random_state=1)
+    assert not any(is_narrow(*audio) for audio in corpus.data)
+
+
 def test_frames_alone_show_a_tone_or_a_scrap(voice):
     cepstra = CepstralFeatures(sample_rate=RATE).transform([voice, NOT_SPEECH["tone"]])
     speech, tone = pickle.loads(pickle.dumps(FeatureWarper().transform(cepstra)))
