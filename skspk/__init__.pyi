@@ -39,6 +39,7 @@ from .scoring import (
     score_matrix,
     score_trial_list,
     score_trials,
+    trial_table,
     unenroll,
 )
 
@@ -87,5 +88,6 @@ __all__ = [
     "score_trials",
     "scoring",
     "show_progress",
+    "trial_table",
     "unenroll",
 ]

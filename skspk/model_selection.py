@@ -1,21 +1,30 @@
 """Cross-validation that never tests a speaker on a session they were enrolled from."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.model_selection import BaseCrossValidator
+from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
+from skspk._base.columns import Columns, join_tables
 from skspk._base.labels import Rows, is_background, rows_by_label
 from skspk._base.names import normal_forms
 from skspk._base.sessions import TOO_KIND, knows_sessions
+from skspk.scoring.corpora import (
+    as_columns,
+    describe_utterances,
+    fit_on,
+    has_role,
+    warn_if_too_kind,
+)
 from skspk.scoring.splitting import HoldOutSplit
+from skspk.scoring.tables import tabulate
 
-__all__ = ["HoldOutSplit", "SessionKFold"]
+__all__ = ["HoldOutSplit", "SessionKFold", "cross_val_trials"]
 
 
 class SessionKFold(BaseCrossValidator):
@@ -128,3 +137,72 @@ def _deal(speakers: list[list[Rows]], n_splits: int, n_rows: int) -> NDArray:
                 folds[rows] = fold
                 sizes[fold] += len(rows)
     return folds
+
+
+def cross_val_trials(
+    system: Any,
+    corpus: Any,
+    *,
+    cv: Any = None,
+    groups: ArrayLike | None = None,
+    columns: Collection[str] | None = None,
+) -> Columns:
+    """Fit a system on each fold of a corpus, and describe the trials of the rows left out.
+
+    Parameters
+    ----------
+    system : classifier, Pipeline or search
+        It is cloned for each fold. Steps that take ``speakers`` and ``sessions`` get the corpus's.
+    corpus : :class:`~skspk.datasets.Corpus`
+    cv : int, splitter, or iterable of (train, test) rows, optional
+        An integer is that many folds of :class:`SessionKFold`, whatever the roles. By default a
+        corpus with test rows is split once, by role, and any other in two folds. The background
+        is never tested.
+    groups : array-like of shape (n_utterances,), optional
+        For the splitter; by default ``corpus.session``.
+    columns : list of str, optional
+        As in :func:`skspk.trial_table`.
+
+    Returns
+    -------
+    trials : Bunch of arrays of shape (n_trials,)
+        The columns of :func:`skspk.trial_table`, and ``fold``.
+
+    Examples
+    --------
+    >>> import skspk
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from skspk.model_selection import cross_val_trials
+    >>> corpus = skspk.datasets.make_voices(4, n_background=2)
+    >>> gmm = make_pipeline(skspk.CepstralFeatures(), skspk.MAPAdaptedGMM(skspk.UBM(8)))
+    >>> trials = cross_val_trials(gmm, corpus, cv=3)
+    >>> len(trials.score), int(trials.is_target.sum()), set(trials.fold.tolist())
+    (96, 24, {0, 1, 2})
+    """
+    corpus = as_columns(corpus)
+    if cv is None and (is_test := has_role(corpus, "test")).any():
+        folds = [(np.flatnonzero(~is_test), np.flatnonzero(is_test))]
+        warn_if_too_kind(corpus, *folds[0])
+    else:
+        folds = _split(corpus, cv, corpus.get("session") if groups is None else groups)
+    if any(is_background(corpus.target[train]).all() for train, _ in folds):
+        raise ValueError("The corpus has test rows but nobody to enrol. Give some the role enroll.")
+    metadata, tables = describe_utterances(system, corpus, columns), []
+    for fold, (train, test) in enumerate(folds):
+        table = tabulate(fit_on(system, corpus, train), corpus, metadata, train, test)
+        tables.append(table | {"fold": np.full(len(table.score), fold, np.int32)})
+    return Columns(**join_tables(tables))
+
+
+def _split(corpus: Columns, cv: Any, groups: Any) -> list[tuple[Rows, Rows]]:
+    """List the folds that test anyone, in sorted row numbers."""
+    cv = 2 if cv is None else cv
+    splitter = SessionKFold(int(cv)) if isinstance(cv, int | np.integer) else check_cv(cv)
+    rows, background = np.arange(len(corpus.target)), np.flatnonzero(is_background(corpus.target))
+    folds = [
+        (np.unique(rows[train]), np.setdiff1d(rows[test], background))
+        for train, test in splitter.split(corpus.data, corpus.target, groups)
+    ]
+    if not any(len(test) for _, test in folds):
+        raise ValueError("cv tests no utterance outside the background.")
+    return [(train, test) for train, test in folds if len(test)]

@@ -53,6 +53,13 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "or a manifest, Kaldi directory or .scp file that has its identifiers",
     },
     "--layout": {"choices": _LAYOUTS, "help": "of the files, where it is ambiguous"},
+    "--by": {
+        "action": "append",
+        "metavar": "COLUMN",
+        "help": "also give error rates for each value of a column, such as sex; age,sex combines "
+        "two; repeat it for more tables",
+    },
+    "--same-group": {"action": "store_true", "help": "with --by, keep to impostors of each group"},
     "--det": {"metavar": "IMAGE", "help": "also draw a DET plot to this file"},
     "--p-target": {"type": float, "default": 0.01, "metavar": "P", "help": "default: 0.01"},
     "--c-miss": {"type": float, "default": 10.0, "metavar": "COST", "help": "default: 10"},
@@ -68,12 +75,12 @@ _SYSTEM = (
 _COMMANDS = {
     "demo": (
         "training",
-        f"--system --components --det {_COSTS}",
+        f"--system --components --by --same-group --det {_COSTS}",
         "Train and test on synthetic voices, with nothing to download.",
     ),
     "evaluate": (
         "training",
-        f"corpus {_SYSTEM} --det {_COSTS}",
+        f"corpus {_SYSTEM} --by --same-group --det {_COSTS}",
         "Train, enrol and score a corpus, and print its error rates.",
     ),
     "train": (

@@ -1,7 +1,7 @@
 """Reporting error rates, and the ``metrics`` command."""
 
 from argparse import Namespace
-from functools import partial
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from skspk._runtime.files import replacing
 from skspk.cli.reports import Report, check_output
 from skspk.detection.error_rates import actual_dcf, cllr, equal_error_rate, min_cllr, min_dcf
 
-_FEWEST_SPEAKERS_FOR_INTERVALS = 3
+#: The key, label and format of each figure.
+FIGURES = [("eer", "EER", ".2%"), ("min_dcf", "minDCF", ".3f")]
 
 
 def metrics(args: Namespace) -> Report:
@@ -25,7 +26,8 @@ def metrics(args: Namespace) -> Report:
     if key.target is None:
         raise ValueError(f"{args.key or args.scores} has no labels. Give a key that has them.")
     trials = io.join_scores(key, scores)
-    facts, lines, *_ = report_error_rates(args, *trials)
+    rates = {"eer": [equal_error_rate(*trials)], "min_dcf": [min_dcf(*trials, **costs_of(args))]}
+    facts, lines, *_ = report_error_rates(args, *trials, rates)
     facts["actual_dcf"] = actual_dcf(*trials, **costs_of(args))
     facts["cllr"], facts["min_cllr"] = cllr(*trials), min_cllr(*trials)
     as_ratios = "actDCF {actual_dcf:.3f}, Cllr {cllr:.3f}, minCllr {min_cllr:.3f}".format(**facts)
@@ -51,23 +53,18 @@ def check_options(args: Namespace) -> None:
 
 
 def report_error_rates(
-    args: Namespace, y_true: NDArray, y_score: NDArray, **speakers: Any
+    args: Namespace, y_true: NDArray, y_score: NDArray, rates: Mapping[str, Any]
 ) -> Report:
-    """Count the trials and give EER and minDCF; with intervals, if the speakers are known."""
+    """Count the trials and give `rates`, a table of one row, with any intervals that it has."""
     n_trials, n_targets = y_true.size, int(y_true.sum())
     facts: dict[str, Any] = {"trials": n_trials, "targets": n_targets}
     facts["impostors"] = n_trials - n_targets
     lines = [f"Trials  {n_trials:,} ({n_targets:,} target, {n_trials - n_targets:,} impostor)"]
-    n_speakers = len(set(speakers["enrolled"][y_true])) if speakers else 0
-    measures: list[tuple[str, str, Any, str]] = [
-        ("eer", "EER", equal_error_rate, ".2%"),
-        ("min_dcf", "minDCF", partial(min_dcf, **costs_of(args)), ".3f"),
-    ]
-    for key, label, metric, style in measures:
-        facts[key] = metric(y_true, y_score)
+    for key, label, style in FIGURES:
+        facts[key] = float(rates[key][0])
         lines.append(f"{label:8}{facts[key]:{style}}")
-        if n_speakers >= _FEWEST_SPEAKERS_FOR_INTERVALS:
-            _, low, high = skspk.metrics.confidence_interval(metric, y_true, y_score, **speakers)
+        if "problem" in rates and not rates["problem"][0]:
+            low, high = float(rates[f"{key}_low"][0]), float(rates[f"{key}_high"][0])
             facts[f"{key}_interval"] = [low, high]
             lines[-1] += f" (95% interval {low:{style}} to {high:{style}})"
     if args.det:

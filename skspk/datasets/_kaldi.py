@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import warnings
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from skspk._base.messages import name_file, quote
 from skspk._base.names import normal_form
 from skspk.datasets._commands import Decoding, UnknownCommand, read_command
+from skspk.datasets._extras import Extras
 from skspk.datasets._utterances import Utterance, read_speaker
 from skspk.io import Recording
 from skspk.io._decode import Header, read_header
@@ -21,6 +23,7 @@ from skspk.io.kaldi import Entry, find_file, is_command, read_entry, read_keyed
 VECTOR_INDEXES = ("xvector.scp", "ivector.scp", "embedding.scp", "embeddings.scp")
 _TIME = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _SEGMENT = re.compile(rf"(\S+)\s+({_TIME})\s+(-?{_TIME})(?:\s+(\d{{1,9}}))?", re.ASCII)
+_EXTRA_TABLE = re.compile(r"(?!spk2utt$|spk2gender$|utt2spk$)(spk|utt)2([\w-]+)")
 _SIDES = {"a": 0, "1": 0, "b": 1, "2": 1}
 _MAX_OVERSHOOT = 0.5  # seconds by which Kaldi's extract-segments lets a segment pass the end
 _WIDE_BAND = 16_000  # Hz; front ends resample anything faster to this themselves
@@ -34,9 +37,17 @@ def is_kaldi(folder: Path) -> bool:
     return any((folder / n).exists() for n in ("utt2spk", "wav.scp", "feats.scp", *VECTOR_INDEXES))
 
 
-def list_kaldi(folder: Path, features: bool, index: str | None = None) -> list[Utterance]:
+def list_kaldi(
+    folder: Path, features: bool, index: str | None = None
+) -> tuple[list[Utterance], Extras]:
     """List the audio, or else the arrays. `index` chooses one ``.scp`` file."""
     directory = _Directory(folder)
+    utterances = _list_utterances(directory, features, index)
+    return utterances, directory.extras(utterances)
+
+
+def _list_utterances(directory: "_Directory", features: bool, index: str | None) -> list[Utterance]:
+    folder = directory.folder
     if not directory["utt2spk"]:
         raise ValueError(
             f"{folder} has no speakers. Write utt2spk, with an utterance and its speaker a line."
@@ -95,6 +106,21 @@ class _Directory(dict[str, dict[str, Entry]]):
                 data = read_entry(self.entry(index, name), self.folder)
             utterances.append(Utterance(name, data, speaker, call, sex=sexes.get(speaker, "")))
         return utterances
+
+    def extras(self, utterances: list[Utterance]) -> Extras:
+        """Read tables such as ``spk2age`` and ``utt2lang``, which need not list everyone."""
+        extras = []
+        for path in sorted(self.folder.iterdir()):
+            if not ((match := _EXTRA_TABLE.fullmatch(path.name)) and path.is_file()):
+                continue
+            try:
+                values = {normal_form(key): entry.value for key, entry in self[path.name].items()}
+            except ValueError as error:  # the corpus is usable without it
+                warnings.warn(f"{error} Until then the table is left out.", stacklevel=4)
+                continue
+            keys = (u.speaker if match[1] == "spk" else normal_form(u.name) for u in utterances)
+            extras.append((match[2], [values.get(key, "") for key in keys]))
+        return extras
 
     def segment(self, name: str) -> tuple[str, Recording]:
         """Return an utterance's recording, and its part of that recording."""

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._base.messages import name_file, quote
+from skspk.datasets._extras import Extras
 from skspk.datasets._folder import holds_array
 from skspk.datasets._times import TIME_SPELLINGS, Span, read_spans
 from skspk.datasets._utterances import Utterance, read_role, read_speaker
@@ -33,7 +34,7 @@ _CHANNELS: dict[str, int | str | None] = {"": None, "mix": "mix", **CHANNEL_NAME
 _IN_ARCHIVE = re.compile(r"\.ark:\d+(\[.*\])?$")
 
 
-def list_manifest(path: Path) -> list[Utterance]:
+def list_manifest(path: Path) -> tuple[list[Utterance], Extras]:
     table = read_table(path, _SPELLINGS, required=["path", "speaker"])
     if not table.named:
         raise ValueError(
@@ -61,7 +62,9 @@ def list_manifest(path: Path) -> list[Utterance]:
             raise ValueError(
                 f"{table.where(row)}: audio and feature files are mixed. List only one kind."
             )
-    return utterances
+    # A duration seldom marks a stretch of the file, and is worth grouping by.
+    used = [cells for name, cells in table.named.items() if name != "duration in seconds"]
+    return utterances, [pair for pair in table.headed if all(pair[1] is not own for own in used)]
 
 
 def _parse_row(cells: dict[str, str], source: str | NDArray, span: Span, where: str) -> Utterance:

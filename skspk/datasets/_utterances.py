@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Bunch
 
 from skspk._base.labels import BACKGROUND
 from skspk._base.messages import quote
 from skspk._base.names import clean_name, normal_form
+from skspk.datasets._corpus import Corpus
+from skspk.datasets._extras import Extras, read_extras
 from skspk.io import Recording
 
 ROLES = {
@@ -45,8 +46,8 @@ def read_role(word: str, where: str) -> str:
     return ROLES[word.lower()]
 
 
-def to_corpus(utterances: Sequence[Utterance]) -> Bunch:
-    corpus = Bunch(
+def to_corpus(utterances: Sequence[Utterance], extras: Extras = ()) -> Corpus:
+    corpus = Corpus(
         data=_gather(utterances),
         target=np.array(
             [str(BACKGROUND) if u.role == "background" else u.speaker for u in utterances]
@@ -59,6 +60,7 @@ def to_corpus(utterances: Sequence[Utterance]) -> Bunch:
         corpus.role = np.array([u.role for u in utterances])
     if any(u.sex for u in utterances):
         corpus.sex = np.array([_SEXES.get(u.sex.lower(), u.sex.lower()) for u in utterances])
+    corpus.update(read_extras(extras))
     return corpus
 
 

@@ -3,9 +3,8 @@
 import os
 from pathlib import Path
 
-from sklearn.utils import Bunch
-
 from skspk._base.messages import name_file
+from skspk.datasets._corpus import Corpus
 from skspk.datasets._folder import list_folder
 from skspk.datasets._kaldi import is_kaldi, list_kaldi
 from skspk.datasets._manifest import list_manifest
@@ -14,7 +13,7 @@ from skspk.datasets._utterances import to_corpus
 
 def load_corpus(
     path: str | os.PathLike[str], *, pattern: str | None = None, features: bool = False
-) -> Bunch:
+) -> Corpus:
     """List the utterances of a manifest, a folder or a Kaldi data directory.
 
     Audio is not decoded here, whereas features and vectors are read into memory.
@@ -41,8 +40,8 @@ def load_corpus(
 
     Returns
     -------
-    corpus : :class:`~sklearn.utils.Bunch`
-        Arrays of shape (n_utterances,), all of strings but the first:
+    corpus : :class:`Corpus`
+        Arrays of shape (n_utterances,):
 
         data
             Absolute paths; a :class:`~skspk.io.Recording` where a channel or
@@ -60,6 +59,10 @@ def load_corpus(
             ``"background"``, ``"enroll"`` or ``"test"``. Only where given.
         sex
             ``"f"``, ``"m"``, or as written in lower case. Only where given.
+
+        A manifest's other columns follow under their headings, and a Kaldi
+        table such as ``spk2age`` or ``utt2lang`` as ``age`` or ``lang``. Those
+        that hold only numbers are numeric, with NaN where one is missing.
 
     Examples
     --------
@@ -83,10 +86,12 @@ def load_corpus(
             raise ValueError("A pattern is for a folder of files, not a manifest or an archive.")
         return to_corpus(list_folder(path, pattern))
     if path.suffix.lower() == ".scp":
-        return to_corpus(list_kaldi(path.parent, features, index=path.name))
+        return to_corpus(*list_kaldi(path.parent, features, index=path.name))
     manifest = path / "manifest.csv" if path.is_dir() else path
     if is_kaldi(path) and (features or not manifest.exists()):
-        return to_corpus(list_kaldi(path, features))
+        return to_corpus(*list_kaldi(path, features))
     if features:
         raise ValueError(f"{path} is not a Kaldi data directory. Leave out features=True.")
-    return to_corpus(list_manifest(manifest) if manifest.exists() else list_folder(path, None))
+    if manifest.exists():
+        return to_corpus(*list_manifest(manifest))
+    return to_corpus(list_folder(path, None))

@@ -11,9 +11,9 @@ from typing import BinaryIO, cast
 
 import soundfile
 from sklearn.datasets import get_data_home
-from sklearn.utils import Bunch
 
 from skspk._base.messages import quote
+from skspk.datasets._corpus import Corpus
 from skspk.datasets._utterances import Utterance, to_corpus
 
 _URL = "https://www.openslr.org/resources"
@@ -39,7 +39,7 @@ def fetch_librispeech(
     background: str | Sequence[str] = "train-clean-5",
     evaluation: str | Sequence[str] = "dev-clean",
     data_home: str | os.PathLike[str] | None = None,
-) -> Bunch:
+) -> Corpus:
     """Download LibriSpeech, with background, enrolment and test roles.
 
     A session is a book chapter. Each evaluation speaker enrols on about 60 s
@@ -61,7 +61,7 @@ def fetch_librispeech(
 
     Returns
     -------
-    corpus : :class:`~sklearn.utils.Bunch`
+    corpus : :class:`Corpus`
         Arrays of shape (n_utterances,), as from :func:`load_corpus`: ``data``,
         ``target``, ``speaker``, ``session``, ``utterance``, ``role``, ``sex``.
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.fft import irfft, rfft, rfftfreq
-from sklearn.utils import Bunch, check_random_state, check_scalar
+from sklearn.utils import check_random_state, check_scalar
 
 from skspk._base.labels import BACKGROUND
+from skspk.datasets._corpus import Corpus
 
 # A row is a phone: four formants in Hz, their levels in dB, the bandwidth in Hz, and voicing.
 FORMANTS, LEVELS, BANDWIDTH, VOICING = slice(0, 4), slice(4, 8), 8, 9
@@ -65,7 +66,7 @@ def make_voices(
     duration: float = 3.0,
     sample_rate: int = 8000,
     random_state: int | np.random.RandomState | None = 0,
-) -> Bunch:
+) -> Corpus:
     """Generate a corpus of synthetic voices.
 
     Each speaker has their own pitch, vocal tract and way of saying each phone, and babbles
@@ -91,7 +92,7 @@ def make_voices(
 
     Returns
     -------
-    corpus : sklearn.utils.Bunch
+    corpus : Corpus
         Arrays of shape ``((n_speakers + n_background) * n_sessions * n_utterances,)``, with the
         background last:
 
@@ -139,7 +140,7 @@ def make_voices(
 
     fields = ["target", "speaker", "session", "utterance", "sex", "role"]
     columns = dict(zip(fields, np.transpose(rows), strict=True))
-    return Bunch(data=np.fromiter(audio, dtype=object), **columns)
+    return Corpus(data=np.fromiter(audio, dtype=object), **columns)
 
 
 def _draw_voice(sex: str, rng: Generator) -> Voice:

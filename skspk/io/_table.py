@@ -33,6 +33,7 @@ class Table:
     lines: list[int]
     columns: list[list[str]]
     named: dict[str, list[str]]  # empty if there is no header
+    headed: list[tuple[str, list[str]]]  # every column that has a heading, as it is written
 
     def where(self, row: int) -> str:
         return f"{self.path}, line {self.lines[row]}"
@@ -118,7 +119,8 @@ def read_table(
             rows[index] = cells + ("",) * (width - len(cells))
     columns = [[cells[index] for cells in rows] for index in range(width)]
     named = {name: columns[index] for name, index in _locate(path, header, spellings).items()}
-    return Table(path, numbers, [column for column in columns if any(column)], named)
+    headed = [pair for pair in zip(header, columns, strict=False) if pair[0]]
+    return Table(path, numbers, [column for column in columns if any(column)], named, headed)
 
 
 def _split(

@@ -13,6 +13,7 @@ from skspk.metrics.displays.calibration import CalibrationDisplay
 from skspk.metrics.displays.det import DetDisplay
 from skspk.metrics.displays.distribution import ScoreDistributionDisplay
 from skspk.metrics.displays.search import SearchDisplay
+from skspk.metrics.failures import error_rates, worst_trials
 from skspk.metrics.scorers import TrialScorer, eer_scorer, make_dcf_scorer, min_dcf_scorer
 from skspk.metrics.uncertainty import compare_systems, confidence_interval
 
@@ -29,9 +30,11 @@ __all__ = [
     "confidence_interval",
     "eer_scorer",
     "equal_error_rate",
+    "error_rates",
     "make_dcf_scorer",
     "min_cllr",
     "min_dcf",
     "min_dcf_scorer",
     "min_primary_cost",
+    "worst_trials",
 ]
