@@ -1,7 +1,6 @@
 import pytest
 import soundfile
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import Bunch
 
 from skspk import UBM, CepstralFeatures, CMSTransformer, MAPAdaptedGMM
 from skspk.datasets import load_corpus, make_voices
@@ -14,12 +13,12 @@ def voices():
 
 @pytest.fixture(scope="session")
 def train(voices):
-    return Bunch(**{name: column[voices.role != "test"] for name, column in voices.items()})
+    return voices[voices.role != "test"]
 
 
 @pytest.fixture(scope="session")
 def test(voices):
-    return Bunch(**{name: column[voices.role == "test"] for name, column in voices.items()})
+    return voices[voices.role == "test"]
 
 
 @pytest.fixture(scope="session")
@@ -42,14 +41,16 @@ def system():
 @pytest.fixture(scope="session")
 def manifest(voices, tmp_path_factory):
     """The voices on disk, as speaker/session/file.wav beside a manifest with roles."""
-    folder, lines = tmp_path_factory.mktemp("voices"), ["path,speaker,session,role"]
+    folder, lines = tmp_path_factory.mktemp("voices"), ["path,speaker,session,role,sex,age"]
     for row, (audio, session, role) in enumerate(
         zip(voices.data, voices.session, voices.role, strict=True)
     ):
         path = folder / "recordings" / session / f"{row:03}.wav"
         path.parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(path, *audio)
-        lines.append(f"{path.relative_to(folder).as_posix()},{session.replace('/', ',')},{role}")
+        age = 6 + 3 * int(voices.speaker[row][-2:])
+        cells = [path.relative_to(folder).as_posix(), *session.split("/"), role, voices.sex[row]]
+        lines.append(",".join([*cells, str(age)]))
     (folder / "manifest.csv").write_text("\n".join(lines) + "\n")
     return folder / "manifest.csv"
 

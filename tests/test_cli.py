@@ -68,6 +68,21 @@ def test_evaluate_reports_what_the_library_computes(run, manifest, corpus, syste
     assert (tmp_path / "det.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_evaluate_gives_error_rates_by_group(run, manifest, capsys):
+    _, facts = run("evaluate", manifest, *SMALL, "--by", "sex", "--by", "age,sex", "--same-group")
+    female, male = facts["by"]["sex"]
+    assert (female["sex"], female["targets"], female["impostors"]) == ("f", 16, 48)
+    assert male["eer_low"] <= male["eer"] < male["eer_high"]
+    alone = facts["by"]["age,sex"][0]
+    assert (alone["age"], alone["eer"], alone["problem"]) == ("6", None, "no impostor trials")
+    assert main(["evaluate", str(manifest), *SMALL, "--by", "speech_seconds", "--by", "age"]) == 0
+    out = capsys.readouterr().out
+    assert "intervals need 3 speakers" in out
+    assert "nan" not in out
+    assert "no column 'height'" in run("evaluate", manifest, "--by", "height")[1]
+    assert "needs groups" in run("evaluate", manifest, "--same-group")[1]
+
+
 @pytest.mark.parametrize("name", ["weights", "svm"])
 def test_a_folder_without_roles_is_cross_validated(run, manifest, corpus, name):
     _, facts = run("evaluate", manifest.parent / "recordings", "--system", name, "--components", 64)

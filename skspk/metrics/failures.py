@@ -72,7 +72,7 @@ def error_rates(
     (['6 to 15', '16 to 25'], [0.19, 0.03])
     """
     is_target, scores = check_trials(*_columns(trials, "is_target", "score"))
-    sides = _columns(trials, "enroll_speaker", "test_speaker")
+    enrolled, tested = _columns(trials, "enroll_speaker", "test_speaker")
     metrics: dict[str, Metric] = {
         "eer": equal_error_rate,
         "min_dcf": partial(min_dcf, p_target=p_target, c_miss=c_miss, c_fa=c_fa),
@@ -85,7 +85,7 @@ def error_rates(
         for name in ([by] if isinstance(by, str) else by)
     }
     if not groupings:
-        return _stack([_measure(metrics, is_target, scores, *sides, options)])
+        return _stack([_measure(metrics, is_target, scores, enrolled, tested, options)])
 
     labels, codes, are_same = zip(*groupings.values(), strict=True)
     counts = is_target | np.logical_and.reduce(are_same)
@@ -93,7 +93,7 @@ def error_rates(
     for rows in rows_by_label(np.ravel_multi_index(codes, list(map(len, labels))))[1]:
         group = {name: own.labels[own.codes[rows[0]]] for name, own in groupings.items()}
         rows = rows[counts[rows]]
-        arrays = is_target[rows], scores[rows], sides[0][rows], sides[1][rows]
+        arrays = is_target[rows], scores[rows], enrolled[rows], tested[rows]
         measures = _measure(metrics, *arrays, options)
         # A corpus's column may be called "problem" too.
         groups.append({name + "_" * (name in measures): group[name] for name in group} | measures)

@@ -122,7 +122,7 @@ def _summarise(name: str, column: NDArray) -> Any:
     values = _known(column)
     if not values:
         return np.nan if is_numeric(column) else ""
-    if name in (SPEECH_SECONDS, FRAMES):
+    if name in (SPEECH_SECONDS, FRAMES) and is_numeric(column):
         return sum(values)
     if len(set(values)) == 1:
         return values[0]

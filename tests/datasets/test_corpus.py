@@ -43,7 +43,7 @@ def test_spellings_of_one_manifest(make, monkeypatch, text):
     assert corpus.target.tolist() == corpus.speaker.tolist() == ["007", "NA"]
     assert corpus.session.tolist() == ["007/1", "NA/1"]
     assert corpus.utterance[0] == "é 1.wav"
-    assert set(corpus) == {"data", "target", "speaker", "session", "utterance"}
+    assert set(corpus) - {"notes"} == {"data", "target", "speaker", "session", "utterance"}
 
 
 def test_manifest_with_roles_channels_and_times(make):

@@ -42,3 +42,10 @@ def test_kaldis_tables_become_columns(folder):
     assert list(corpus)[5:] == ["sex", "age", "lang"]
     assert np.array_equal(corpus.age, [np.nan, np.nan, 30], equal_nan=True)
     assert corpus.lang.tolist() == ["en", "cy", "en"]
+
+
+def test_one_long_transcript_does_not_pad_the_others(folder):
+    (folder / "manifest.csv").write_text(f"path,speaker,text\na.wav,a,{'la ' * 999}\nb.wav,b,hi")
+    texts = load_corpus(folder).text
+    assert (texts[1], len(texts[0])) == ("hi", 2996)
+    assert texts.nbytes < 100
