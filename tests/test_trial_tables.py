@@ -88,6 +88,7 @@ def test_the_length_of_speech_is_in_seconds_for_audio_and_frames_for_features():
     )
     voices.data = gmm[0].transform(voices.data)
     trials = cross_val_trials(gmm[-1], voices)
+    assert np.array_equal(cross_val_trials(gmm[-1], voices[:3] + voices[3:]).score, trials.score)
     assert trials.test_frames[0] == len(voices.data[2])
     assert trials.enroll_frames[0] == len(voices.data[0]) + len(voices.data[1])
 

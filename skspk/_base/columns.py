@@ -52,7 +52,7 @@ def join_tables(tables: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         if not all(is_column(value, sizes[i]) for i, value in given.items()):
             joined[name] = next(iter(given.values()))
             continue
-        parts = {i: np.asarray(value) for i, value in given.items()}
+        parts = {i: _as_array(value) for i, value in given.items()}
         if any(part.dtype.kind == "U" for part in parts.values()):
             parts = {i: _as_text(part) if is_numeric(part) else part for i, part in parts.items()}
         blank = np.nan if all(map(is_numeric, parts.values())) else ""
@@ -68,6 +68,13 @@ def is_numeric(column: NDArray) -> bool:
 
 def is_missing(value: Any) -> bool:
     return value is None or value != value or value == ""
+
+
+def _as_array(column: Any) -> NDArray:
+    """numpy would stack a list of features, or refuse it."""
+    if isinstance(column, list) and not all(map(np.isscalar, column)):
+        return np.fromiter(column, object, len(column))
+    return np.asarray(column)
 
 
 def _as_text(numbers: NDArray) -> NDArray:

@@ -45,7 +45,7 @@ class Corpus(Columns):
 
 
 def kind_of(corpus: Mapping[str, Any]) -> Literal["audio", "features", "vectors"]:
-    if corpus["data"].ndim == 2:
+    if getattr(corpus["data"], "ndim", 1) == 2:
         return "vectors"
     return "features" if getattr(corpus["data"][0], "ndim", 0) == 2 else "audio"
 

@@ -10,7 +10,7 @@ from scipy import stats
 from skspk.metrics._resampling import Metric, Seed, resample_metrics
 
 # How many speakers, recognised no better than by chance, the upper end of an interval allows for.
-# Chosen on simulations of other seeds and populations than benchmarks/interval_coverage.py.
+# Chosen on six simulated populations, with other seeds than benchmarks/interval_coverage.py.
 _UNSEEN_SPEAKERS = 1 / 3
 
 

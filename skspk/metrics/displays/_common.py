@@ -2,10 +2,28 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
+
+from numpy.typing import ArrayLike
+
+from skspk.scoring.matrix import make_trials
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+class TrialDisplay:
+    """A display that is made from trials."""
+
+    from_predictions: Any
+
+    @classmethod
+    def from_estimator(cls, estimator: Any, X: Any, y: ArrayLike, **options: Any) -> Self:
+        """Plot every utterance of `X`, spoken by `y`, against a fitted estimator's speakers.
+
+        The options are those of :meth:`from_predictions`.
+        """
+        return cls.from_predictions(*make_trials(estimator, X, y), **options)
 
 
 def axes_or_new(ax: Axes | None) -> Axes:

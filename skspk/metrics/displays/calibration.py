@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,8 +12,7 @@ from skspk.detection.cost import primary_costs
 from skspk.detection.curve import ErrorCurve
 from skspk.detection.error_rates import cllr, min_cllr
 from skspk.detection.trials import split_scores
-from skspk.metrics.displays._common import axes_or_new, literal
-from skspk.scoring.matrix import make_trials
+from skspk.metrics.displays._common import TrialDisplay, axes_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +21,7 @@ PRIOR_TICKS = [0.001, 0.01, 0.1, 0.5, 0.9, 0.99]
 N_PRIORS = 200
 
 
-class CalibrationDisplay:
+class CalibrationDisplay(TrialDisplay):
     """The actual and the minimum detection cost against the prior: a Bayes error-rate plot.
 
     Create one with :meth:`from_estimator` or :meth:`from_predictions`. The gap between the two
@@ -73,14 +72,6 @@ class CalibrationDisplay:
         self.cllr = cllr
         self.min_cllr = min_cllr
         self.name = name
-
-    @classmethod
-    def from_estimator(cls, estimator: Any, X: Any, y: ArrayLike, **options: Any) -> Self:
-        """Plot every utterance of `X`, spoken by `y`, against a fitted estimator's speakers.
-
-        The options are those of :meth:`from_predictions`.
-        """
-        return cls.from_predictions(*make_trials(estimator, X, y), **options)
 
     @classmethod
     def from_predictions(

@@ -11,8 +11,7 @@ from sklearn.metrics import DetCurveDisplay
 
 from skspk.detection.cost import DetectionCost
 from skspk.detection.curve import ErrorCurve
-from skspk.metrics.displays._common import axes_or_new, literal
-from skspk.scoring.matrix import make_trials
+from skspk.metrics.displays._common import TrialDisplay, axes_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +20,7 @@ PERCENT_TICKS = [0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95, 99]
 USUAL_RANGE = (0.001, 0.4)
 
 
-class DetDisplay(DetCurveDisplay):
+class DetDisplay(TrialDisplay, DetCurveDisplay):
     """Misses against false accepts on normal-deviate axes, with the EER and minDCF marked.
 
     Create one with :meth:`from_estimator` or :meth:`from_predictions`. The axes run from 0.1% to
@@ -72,14 +71,6 @@ class DetDisplay(DetCurveDisplay):
         self.p_target = p_target
         self.c_miss = c_miss
         self.c_fa = c_fa
-
-    @classmethod
-    def from_estimator(cls, estimator: Any, X: Any, y: ArrayLike, **options: Any) -> Self:
-        """Plot every utterance of `X`, spoken by `y`, against a fitted estimator's speakers.
-
-        The options are those of :meth:`from_predictions`.
-        """
-        return cls.from_predictions(*make_trials(estimator, X, y), **options)
 
     @classmethod
     def from_predictions(

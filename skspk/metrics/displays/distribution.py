@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skspk.detection.trials import split_scores
-from skspk.metrics.displays._common import axes_or_new, literal
-from skspk.scoring.matrix import make_trials
+from skspk.metrics.displays._common import TrialDisplay, axes_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ScoreDistributionDisplay:
+class ScoreDistributionDisplay(TrialDisplay):
     """The densities of target and impostor scores, on common bins.
 
     Create one with :meth:`from_estimator` or :meth:`from_predictions`.
@@ -50,14 +49,6 @@ class ScoreDistributionDisplay:
         self.targets = targets
         self.impostors = impostors
         self.name = name
-
-    @classmethod
-    def from_estimator(cls, estimator: Any, X: Any, y: ArrayLike, **options: Any) -> Self:
-        """Plot every utterance of `X`, spoken by `y`, against a fitted estimator's speakers.
-
-        The options are those of :meth:`from_predictions`.
-        """
-        return cls.from_predictions(*make_trials(estimator, X, y), **options)
 
     @classmethod
     def from_predictions(
