@@ -5,7 +5,7 @@ is the posterior mean of ``w``. Utterances are taken a block at a time, so that 
 factorisations is a few large float32 products.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -121,7 +121,7 @@ class TotalVariability:
         """The i-vectors, a row for each utterance."""
         return np.concatenate([self._posteriors(block)[0] for block in corpus])
 
-    def expect(self, corpus: Corpus) -> Expectations:
+    def expect(self, corpus: Iterable[Block]) -> Expectations:
         """The E-step."""
         weighted_moments = np.zeros((len(self.loadings), self._precisions.width), np.float32)
         products = np.zeros_like(self.loadings).reshape(-1, self.rank)

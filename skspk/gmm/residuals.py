@@ -6,7 +6,9 @@ deviations in mean and in variance. Residuals add, so a speaker's is the sum of 
 
 import numpy as np
 
+from skspk._runtime import packed
 from skspk._runtime.threads import thread_map
+from skspk.gmm.ivectors import Block, TotalVariability
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.statistics import accumulate
 from skspk.gmm.subspace import Subspace
@@ -18,6 +20,11 @@ _REACH = 8.0
 _VARIANCE_WEIGHT = 0.6
 # No speech lies this many standard deviations out. Beyond it, float32 squares could overflow.
 _FARTHEST = 1e3
+_EM_ITERATIONS = 4
+# What a small background shows of a component is weighed against so much that shows nothing.
+_PRIOR_FRAMES, _PRIOR_UTTERANCES = 30, 10
+# Neighbouring frames are not independent, so they say less of the factors than EM assumes.
+_NARROWING = 0.5
 # The frames a component at which a voice's own deviations are as strong as the noise of sampling.
 _FRAMES_TO_SETTLE = 24
 # Of the power that independent frames would have. It keeps a residual of zeros finite.
@@ -36,28 +43,54 @@ def deviations(ubm: Mixture, utterance: Utterances) -> tuple[Array, Array]:
     return counts, counts[:, None] * averages
 
 
-def supervectors(ubm: Mixture, relevance: float, utterances: Utterances) -> Array:
-    """Each utterance's MAP estimate of its deviations, scaled by √weight: a float32 row each."""
-    singles, roots = utterances.singles(), np.sqrt(ubm.weights)
-    vectors = np.empty((len(singles), 2 * ubm.means.size), np.float32)
+def gather(ubm: Mixture, utterances: Utterances) -> Block:
+    """The `deviations` of each utterance."""
+    singles = utterances.singles()
+    counts = np.empty((len(singles), len(ubm)), np.float32)
+    sums = np.empty((len(singles), 2 * ubm.means.size), np.float32)
 
     def fill(row: int) -> None:
-        counts, sums = deviations(ubm, singles[row])
-        vectors[row] = (sums * np.float32(roots / (counts + relevance))[:, None]).ravel()
+        counts[row], own = deviations(ubm, singles[row])
+        sums[row] = own.ravel()
 
     thread_map(fill, range(len(singles)))
-    return vectors
+    return Block(counts, sums)
 
 
-def residuals(subspace: Subspace, utterances: Utterances) -> Array:
+def find_loadings(ubm: Mixture, blocks: list[Block], n_directions: int) -> Array:
+    """The directions in which utterances differ most, by EM, as for a `Subspace`."""
+    shape = len(ubm), 2 * len(ubm.centre), n_directions
+    noise = np.random.default_rng(0).standard_normal(shape, np.float32)
+    model = TotalVariability(noise * np.float32(0.1 / np.sqrt(n_directions)))
+    for _ in range(_EM_ITERATIONS):
+        sums = model.expect(blocks)
+        sums.weighted_moments[:, packed.diagonal(n_directions)] += _PRIOR_FRAMES
+        model = model.maximise(sums, ubm.weights)
+    return np.ascontiguousarray(_NARROWING * model.loadings.transpose(2, 0, 1))
+
+
+def find_gains(residuals: Array) -> Array:
+    """The factor for each component that makes its residuals as strong as the others'.
+
+    Held vowels and steady noise repeat one frame many times, and would outvote the rest.
+    """
+    counts, sums = residuals[:, :, 0].astype(np.float64), residuals[:, :, 1:]
+    powers = np.einsum("ucf,ucf->uc", sums, sums) / sums.shape[2] / (counts + 1)
+    noise = counts / (counts + 1)
+    usual = powers.sum() / noise.sum() + _LEAST_POWER
+    own = (powers.sum(axis=0) + _PRIOR_UTTERANCES * usual) / (noise.sum(axis=0) + _PRIOR_UTTERANCES)
+    return np.float32(np.sqrt(usual / own))
+
+
+def residuals(subspace: Subspace, gains: Array, utterances: Utterances) -> Array:
     """Each utterance's residual, ``(n_utterances, n_components, 1 + 2 * n_features)``."""
     singles, (n_components, n_features) = utterances.singles(), subspace.ubm.means.shape
     results = np.empty((len(singles), n_components, 1 + 2 * n_features), np.float32)
 
     def fill(row: int) -> None:
         counts, sums = deviations(subspace.ubm, singles[row])
-        results[row, :, 0] = counts
-        results[row, :, 1:] = sums - counts[:, None] * subspace.explain(counts, sums)
+        sums -= counts[:, None] * subspace.explain(counts, sums)
+        results[row, :, 0], results[row, :, 1:] = counts, sums * gains[:, None]
 
     thread_map(fill, range(len(singles)))
     return results

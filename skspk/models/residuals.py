@@ -1,31 +1,33 @@
 """A classifier that compares statistics, once the channel's share of them is removed."""
 
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
-from sklearn.utils.extmath import randomized_svd
 
 from skspk._base.batch import Batch, spread
-from skspk._base.labels import Rows, group_speakers, is_background, rows_by_label
+from skspk._base.labels import group_speakers, is_background
 from skspk._base.models import Models
 from skspk._base.protocol import SpeakerClassifier
 from skspk._base.rows import join_rows
 from skspk._base.validation import check_frames, check_labels, check_number
 from skspk.gmm.mixture import Array
-from skspk.gmm.residuals import products, residuals, scoring_vectors, supervectors
+from skspk.gmm.residuals import (
+    find_gains,
+    find_loadings,
+    gather,
+    products,
+    residuals,
+    scoring_vectors,
+)
 from skspk.gmm.subspace import Subspace
-from skspk.models.ubm import obtain_ubm
+from skspk.models.ubm import background_of, obtain_ubm
 
-_MOST_UTTERANCES = 3000
-_RELEVANCE = 4
-# Against 1 for what differs between a recording's copies, which is surely not the voice.
-_WEIGHT_OF_RECORDINGS = 0.5
+_MOST_UTTERANCES, _MOST_FOR_GAINS, _UTTERANCES_AT_ONCE = 3000, 500, 252
 # With fewer, the directions would be those of the background's own few voices.
-_RECORDINGS_A_DIRECTION = 4
-_WIDENING = 1.2
+_UTTERANCES_A_DIRECTION = 8
 
 
 class ResidualGMM(SpeakerClassifier):
@@ -43,7 +45,7 @@ class ResidualGMM(SpeakerClassifier):
     ubm : UBM, default=None
         As for :class:`MAPAdaptedGMM`.
     n_directions : int, default=50
-        The directions to remove; at most one for every four recordings of the background.
+        The directions to remove; at most one for every eight utterances of the background.
     relevance_factor : float, default=1
         The number of frames at which a component gets half of its say in a score.
 
@@ -53,6 +55,8 @@ class ResidualGMM(SpeakerClassifier):
     ubm_ : UBM
     loadings_ : float16 ndarray of shape (n_removed, n_components, 2 * n_features)
         The shift of each mean, then of each variance, along each direction.
+    gains_ : ndarray of shape (n_components,)
+        The factors that give the components an equal say.
 
     Examples
     --------
@@ -61,13 +65,11 @@ class ResidualGMM(SpeakerClassifier):
     >>> from skspk.datasets import make_voices
     >>> voices = make_voices()
     >>> test = voices.role == "test"
-    >>> gmm = make_pipeline(CepstralFeatures(), ResidualGMM(UBM(32), n_directions=5))
+    >>> gmm = make_pipeline(CepstralFeatures(), ResidualGMM(UBM(32), n_directions=3))
     >>> gmm = gmm.fit(voices.data[~test], voices.target[~test])
     >>> gmm[-1].loadings_.shape, score_matrix(gmm, voices.data[test]).shape
-    ((5, 32, 76), (32, 8))
+    ((3, 32, 76), (32, 8))
     """
-
-    __metadata_request__fit: ClassVar = {"origins": True}
 
     def __init__(
         self, ubm: Any = None, *, n_directions: int = 50, relevance_factor: float = 1
@@ -76,45 +78,34 @@ class ResidualGMM(SpeakerClassifier):
         self.n_directions = n_directions
         self.relevance_factor = relevance_factor
 
-    def fit(self, X: Any, y: ArrayLike, origins: ArrayLike | None = None) -> Self:  # type: ignore[override]
-        """Train on the rows labelled -1, or on all if none is; enrol the others.
-
-        Rows with equal ``origins`` are copies of one recording through different channels, such as
-        :class:`Augmenter` makes. What differs between them is removed first.
-        """
+    def fit(self, X: Any, y: ArrayLike) -> Self:  # type: ignore[override]
+        """Train on the rows labelled -1, or on all if none is; enrol the others."""
         # Checked once for both stages, which on a cluster also computes the frames once.
-        return super().fit(check_frames(self, X, reset=True), y, origins=origins)
+        return super().fit(check_frames(self, X, reset=True), y)
 
-    def train(self, X: Any, y: NDArray, origins: ArrayLike | None = None) -> Self:
+    def train(self, X: Any, y: NDArray) -> Self:
         """Learn the UBM, unless it is trained, and the directions. Enrol no one."""
-        check_number(self, "n_directions", whole=True, at_least=0)
+        check_number(self, "n_directions", whole=True, at_least=0, at_most=1000)
         check_number(self, "relevance_factor", above=0)
         batch = X if isinstance(X, Batch) else check_frames(self, X, reset=True)
         labels = check_labels(y, len(batch))
-        origins = np.arange(len(batch)) if origins is None else origins
-        origins = check_labels(origins, len(batch), "origins")
         self.ubm_ = obtain_ubm(self.ubm, batch, labels)
-        rows = _training_rows(labels, origins)
-        self.loadings_ = self._find_loadings(batch.select(rows), origins[rows])
+        batch = background_of(batch, labels)
+        self.loadings_ = self._find_loadings(batch)
         vars(self).pop("_subspace", None)
+        sample = batch.select(spread(np.arange(len(batch)), _MOST_FOR_GAINS))
+        unweighted = partial(residuals, self._subspace, np.ones(len(self.ubm_.means_), np.float32))
+        self.gains_ = find_gains(join_rows(sample.map(unweighted)))
         return self
 
-    def _find_loadings(self, batch: Batch, origins: NDArray) -> Array:
-        ubm, recordings = self.ubm_._mixture(), rows_by_label(origins)[1]
-        shape = len(ubm), 2 * batch.n_features
-        most = min(len(recordings) // _RECORDINGS_A_DIRECTION, len(ubm) * batch.n_features)
+    def _find_loadings(self, batch: Batch) -> Array:
+        ubm, rows = self.ubm_._mixture(), spread(np.arange(len(batch)), _MOST_UTTERANCES)
+        most = min(len(rows) // _UTTERANCES_A_DIRECTION, ubm.means.size)
         if (n_removed := min(self.n_directions, most)) == 0:
-            return np.zeros((0, *shape), np.float16)
-        vectors = join_rows(batch.map(partial(supervectors, ubm, _RELEVANCE)))
-        for rows in recordings:
-            vectors[rows] -= (1 - _WEIGHT_OF_RECORDINGS) * vectors[rows].mean(axis=0)
-        _, lengths, axes = randomized_svd(
-            vectors, n_removed, n_oversamples=20, n_iter=1, flip_sign=False, random_state=0
-        )
-        axes *= (_WIDENING / np.sqrt(len(vectors)) * lengths)[:, None]
-        loadings = axes.reshape(-1, *shape) / np.sqrt(ubm.weights)[:, None]
-        largest = np.finfo(np.float16).max
-        return loadings.clip(-largest, largest).astype(np.float16)
+            return np.zeros((0, len(ubm), 2 * batch.n_features), np.float16)
+        runs = np.array_split(rows, -(-len(rows) // _UTTERANCES_AT_ONCE))
+        blocks = [block for run in runs for block in batch.select(run).map(partial(gather, ubm))]
+        return find_loadings(ubm, blocks, n_removed).astype(np.float16)
 
     @cached_property
     def _subspace(self) -> Subspace:
@@ -130,7 +121,7 @@ class ResidualGMM(SpeakerClassifier):
         """Each utterance's counts and residual sums, ``(n, n_components, 1 + 2 * n_features)``."""
         batch = X if isinstance(X, Batch) else check_frames(self, X, reset=False)
         self.ubm_._check_front_end(batch)
-        return join_rows(batch.map(partial(residuals, self._subspace)))
+        return join_rows(batch.map(partial(residuals, self._subspace, self.gains_)))
 
     def make_models(self, probes: Array, y: NDArray) -> Models:
         """Sum each speaker's probes."""
@@ -159,12 +150,3 @@ class ResidualGMM(SpeakerClassifier):
         tags.input_tags.three_d_array = True
         tags.classifier_tags.poor_score = True  # On tables, where an utterance is one frame.
         return tags
-
-
-def _training_rows(labels: NDArray, origins: NDArray) -> Rows:
-    """The background, or everything if there is none, thinned a whole recording at a time."""
-    background = is_background(labels)
-    rows = np.flatnonzero(background) if background.any() else np.arange(len(labels))
-    names, recordings = np.unique(origins[rows], return_inverse=True)
-    kept = spread(np.arange(len(names)), -(-len(names) * _MOST_UTTERANCES // len(rows)))
-    return rows[np.isin(recordings, kept)]

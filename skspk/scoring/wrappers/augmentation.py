@@ -12,6 +12,7 @@ from skspk._base.validation import check_number
 from skspk._runtime.threads import thread_map
 from skspk.features import AudioFrontEnd
 from skspk.features.recordings import Mono, list_recordings, naming_utterance, source_of
+from skspk.gmm.mixture import Array
 from skspk.scoring.routing import Metadata, fit_system, metadata_at
 from skspk.scoring.systems import audio_front_end
 from skspk.scoring.wrappers.base import SystemWrapper
@@ -30,6 +31,17 @@ class _Copy(NamedTuple):
     speakers: str
     sessions: str
     audio: Any
+
+
+class _Compact(tuple):
+    """A simulated ``(samples, rate)`` pair in 16 bits, since hours of them are held at once."""
+
+    is_simulated = True
+
+    @classmethod
+    def of(cls, samples: Array, rate: int) -> Self:
+        loudest = max(float(np.abs(samples).max()), 1e-30)
+        return cls((np.rint(samples * (32767 / loudest)).astype(np.int16), rate))
 
 
 class Augmenter(SystemWrapper):
@@ -139,22 +151,20 @@ class Augmenter(SystemWrapper):
         chosen = np.arange(n_copies) * len(background) // max(n_copies, 1)
         used, shares = np.unique(chosen, return_counts=True)
 
-        def copy_one(i: int, source: _Copy) -> list[_Copy]:
-            whole, rng = front_end.read(source.audio), np.random.default_rng(i)
-            excerpts = [_excerpt(whole, rng) for _ in range(shares[i])]
+        def copies_of(i: int) -> list[_Copy]:
+            source, rng = background[used[i]], np.random.default_rng(i)
             names = [f"{source.sessions} channel {i}.{k}" for k in range(shares[i])]
-            heard = self.simulator.transform(excerpts, sessions=names)
+            with naming_utterance(source.row, source_of(source.audio)):
+                whole = front_end.read(source.audio)
+                heard = self.simulator.transform(
+                    [_excerpt(whole, rng) for _ in names], sessions=names
+                )
             return [
-                source._replace(sessions=name, audio=Mono(*audio))
+                source._replace(sessions=name, audio=_Compact.of(*audio))
                 for name, audio in zip(names, heard, strict=True)
             ]
 
-        def copy_naming_errors(i: int) -> list[_Copy]:
-            source = background[used[i]]
-            with naming_utterance(source.row, source_of(source.audio)):
-                return copy_one(i, source)
-
-        return list(chain(*thread_map(copy_naming_errors, range(len(used)))))
+        return list(chain(*thread_map(copies_of, range(len(used)))))
 
     def excluding(self, rows: Rows) -> Self:
         """This wrapper, with models that owe nothing to these rows or to their copies."""
