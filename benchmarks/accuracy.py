@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy.stats import yeojohnson, zscore
+from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.utils import Bunch
@@ -162,20 +163,20 @@ def ingredients(e: Experiment) -> str:
     gmm, tests = MAPAdaptedGMM(e.ubm, relevance_factor=14), e.features[e.test]
     baseline = e.run(gmm)
     add(BASELINE, baseline, baseline)
-    last = add(
-        "512 components, variances adapted too",
-        e.run(MAPAdaptedGMM(UBM(512), adapt="mv")),
-        baseline,
-    )
+    both = MAPAdaptedGMM(UBM(512), adapt="mv")
+    last = add("512 components, variances adapted too", e.run(both), baseline)
+    compensated = make_pipeline(skspk.SubspaceCompensator(UBM(256)), both)
+    add("+ subspace compensation", e.run(compensated), last)
+
     verifier, start = skspk.make_verifier(), time.perf_counter()
+    mel = clone(verifier.estimator.estimator.estimators[0][1])
     best = e.run(verifier, e.audio)
     seconds = time.perf_counter() - start
     systems = verifier.estimator_.estimator_.named_estimators_
-    last = add(
-        "+ subspace compensation", score_matrix(systems.mel.estimator_, e.audio[e.test]), last
-    )
     members = {name: score_matrix(system, e.audio[e.test]) for name, system in systems.items()}
-    last = add("+ S-norm", members["mel"], last)
+    last = add("`ResidualGMM`, 256 components", e.run(clone(mel[-1])), baseline)
+    last = add("+ pitch and energy", e.run(mel, e.audio), last)
+    last = add("+ simulated channels", members["mel"], last)
     for n, name in enumerate(list(members)[1:], 2):
         last = add(f"+ fusion with `{name}`", np.mean(list(members.values())[:n], axis=0), last)
     add("**`make_verifier()`**, against the standard recipe", best, baseline)

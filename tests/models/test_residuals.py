@@ -1,0 +1,106 @@
+import numpy as np
+import oracles
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skspk import UBM, ResidualGMM, enroll, load, save
+from skspk.metrics import equal_error_rate
+
+
+def record(ubm, voice, channel, n_frames, rng):
+    """Frames whose means are shifted by a voice of their own, and along the channels' one line."""
+    stds = np.sqrt(ubm.covariances_)
+    line = np.random.default_rng(100).normal(size=stds.shape)
+    shift = 0.2 * np.random.default_rng(voice).normal(size=stds.shape) + channel * line
+    chosen = rng.choice(len(stds), n_frames, p=ubm.weights_)
+    return rng.normal((ubm.means_ + shift * stds)[chosen], stds[chosen])
+
+
+def trained(ubm, **params):
+    rng = np.random.default_rng(0)
+    background = [record(ubm, 1000 + i, rng.normal(0, 0.6), 300, rng) for i in range(48)]
+    return ResidualGMM(ubm, **params).fit(background, [-1] * 48)
+
+
+@pytest.fixture(scope="module")
+def ubm():
+    return oracles.random_ubm(16, 7, spread=3.0)
+
+
+def residual(model, frames):
+    ubm, U = model.ubm_, np.float64(model.loadings_)
+    gamma = oracles.posteriors(frames, *oracles.parameters(ubm))
+    u = (frames[:, None] - ubm.means_) / np.sqrt(ubm.covariances_)
+    sums = np.einsum("tc,tcf->cf", gamma, np.dstack([u, 0.6 * (u**2 - 1) / np.sqrt(2)]))
+    counts = gamma.sum(axis=0)[:, None]
+    precision = np.eye(len(U)) + np.einsum("kcf,lcf->kl", counts * U, U)
+    factors = np.linalg.solve(precision, np.einsum("kcf,cf->k", U, sums))
+    return np.hstack(
+        [counts, model.gains_[:, None] * (sums - counts * np.tensordot(factors, U, 1))]
+    )
+
+
+def vector(residual, relevance):
+    counts, sums = residual[:, :1], residual[:, 1:]
+    z, noise = sums / np.sqrt(counts + relevance), counts / (counts + relevance) * sums.shape[1]
+    power, n = np.sum(z**2) / noise.sum() + 0.05, counts.mean()
+    return z.ravel() * np.sqrt((1 + n / 24) / noise.sum()) / power * (z.size * (1 + 24 / n)) ** 0.25
+
+
+@pytest.mark.parametrize("geometry", oracles.GEOMETRIES.values(), ids=oracles.GEOMETRIES)
+def test_scores_match_float64(geometry):
+    ubm = oracles.random_ubm(8, 7, **{"spread": 3.0, **geometry})
+    model, rng = trained(ubm, n_directions=2, relevance_factor=3), np.random.default_rng(1)
+    X = [record(ubm, i % 2, 0.3, n, rng) for i, n in enumerate([200, 90, 3000, 400, 1])]
+    enroll(model, X[:3], [0, 1, 0])
+    found = [residual(model, frames) for frames in X]
+    speakers = np.array([vector(found[0] + found[2], 3), vector(found[1], 3)])
+    expected = np.array([vector(r, 3) for r in found]) @ speakers.T
+    # Posteriors below exp(-8) are left out.
+    assert_allclose(model.score_matrix(X), expected, atol=2e-3 * np.abs(expected).max())
+
+
+def test_a_shared_channel_is_not_taken_for_the_voice(ubm):
+    rng, voices = np.random.default_rng(2), np.arange(12)
+    channels = np.where(voices < 6, 0.35, -0.35)
+    enrolment = [record(ubm, v, c, 800, rng) for v, c in zip(voices, channels, strict=True)]
+    tests = [record(ubm, v, -c, 400, rng) for v, c in zip(voices, channels, strict=True)]
+    without, compensated = (
+        equal_error_rate(np.eye(12) > 0, enroll(model, enrolment, voices).score_matrix(tests))
+        for model in (trained(ubm, n_directions=0), trained(ubm, n_directions=2))
+    )
+    assert without > 0.3
+    assert compensated < 0.05
+
+
+def test_a_pair_scores_the_same_either_way_and_appending_is_exact(ubm, tmp_path):
+    rng = np.random.default_rng(3)
+    X = [record(ubm, i, 0.2, n, rng) for i, n in enumerate([50, 500, 2000])]
+    scores = enroll(trained(ubm), X, [0, 1, 2]).score_matrix(X)
+    assert_allclose(scores, scores.T, atol=1e-5)
+
+    save(enroll(trained(ubm), X[:2], "ann"), tmp_path / "model")
+    appended = enroll(load(tmp_path / "model"), X[2:], "ann", append=True)
+    assert_array_equal(appended.score_matrix(X), enroll(trained(ubm), X, "ann").score_matrix(X))
+
+
+def test_more_speech_never_wears_a_target_score_away(ubm):
+    model, rng = trained(ubm, n_directions=2), np.random.default_rng(4)
+    enroll(model, [record(ubm, 0, 0, n, rng) for n in (2000, 20_000, 200_000)], [0, 1, 2])
+    (scores,) = model.score_matrix([record(ubm, 0, 0, 1000, rng)])
+    assert 0 < 0.9 * scores[0] < min(scores[1:])
+    assert scores[2] == pytest.approx(scores[1], rel=0.2)
+
+
+def test_components_whose_frames_repeat_get_less_say(ubm):
+    rng = np.random.default_rng(5)
+    X = [record(ubm, i, 0, 400, rng) for i in range(60)]
+    X = [np.repeat(frames, np.where(ubm.predict(frames) == 3, 9, 1), axis=0) for frames in X]
+    gains = ResidualGMM(ubm, n_directions=0).fit(X, [-1] * 60).gains_
+    assert gains[3] / np.median(gains) == pytest.approx(1 / 3, rel=0.3)
+
+
+@pytest.mark.parametrize("value", [0.0, 1e14])
+def test_strange_frames_score_finitely(features, value):
+    model = ResidualGMM(UBM(4)).fit([np.array(x) for x in features[:20]], np.arange(20) % 2)
+    assert np.isfinite(model.score_matrix([np.full((30, model.n_features_in_), value)])).all()
