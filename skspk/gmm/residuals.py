@@ -23,12 +23,10 @@ _FARTHEST = 1e3
 _EM_ITERATIONS = 4
 # What a small background shows of a component is weighed against so much that shows nothing.
 _PRIOR_FRAMES, _PRIOR_UTTERANCES = 30, 10
-# Neighbouring frames are not independent, so they say less of the factors than EM assumes.
-_NARROWING = 0.5
 # The frames a component at which a voice's own deviations are as strong as the noise of sampling.
 _FRAMES_TO_SETTLE = 24
-# Of the power that independent frames would have. It keeps a residual of zeros finite.
-_LEAST_POWER = 0.05
+# Powers, against that of unit noise: about a brief utterance's, and one that keeps zeros finite.
+_USUAL_POWER, _LEAST_POWER = 0.85, 0.05
 # As many as stay in a cache from one probe to the next.
 _MODELS_AT_ONCE = 64
 
@@ -66,7 +64,7 @@ def find_loadings(ubm: Mixture, blocks: list[Block], n_directions: int) -> Array
         sums = model.expect(blocks)
         sums.weighted_moments[:, packed.diagonal(n_directions)] += _PRIOR_FRAMES
         model = model.maximise(sums, ubm.weights)
-    return np.ascontiguousarray(_NARROWING * model.loadings.transpose(2, 0, 1))
+    return np.ascontiguousarray(model.loadings.transpose(2, 0, 1))
 
 
 def find_gains(residuals: Array) -> Array:
@@ -109,10 +107,10 @@ def scoring_vectors(residuals: Array, relevance: float) -> Array:
     frames_each = counts.mean(axis=1)
     noise = sums.shape[2] * (counts / (counts + relevance)).sum(axis=1)
     power = np.linalg.norm(vectors, axis=1) ** 2 / noise + _LEAST_POWER
-    usual_power = 1 + frames_each / _FRAMES_TO_SETTLE
+    usual_power = _USUAL_POWER * (1 + frames_each / _FRAMES_TO_SETTLE)
     brevity = 1 + _FRAMES_TO_SETTLE / frames_each
     # The last factor spreads impostors' scores alike under UBMs of any size.
-    scales = np.sqrt(usual_power / noise) / power * (brevity * vectors.shape[1]) ** 0.25
+    scales = (noise * power) ** -0.5 * usual_power / power * (brevity * vectors.shape[1]) ** 0.25
     vectors *= np.float32(scales)[:, None]
     return vectors
 

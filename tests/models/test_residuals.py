@@ -44,7 +44,8 @@ def vector(residual, relevance):
     counts, sums = residual[:, :1], residual[:, 1:]
     z, noise = sums / np.sqrt(counts + relevance), counts / (counts + relevance) * sums.shape[1]
     power, n = np.sum(z**2) / noise.sum() + 0.05, counts.mean()
-    return z.ravel() * np.sqrt((1 + n / 24) / noise.sum()) / power * (z.size * (1 + 24 / n)) ** 0.25
+    unit = z.ravel() / np.sqrt(noise.sum() * power)
+    return unit * 0.85 * (1 + n / 24) / power * (z.size * (1 + 24 / n)) ** 0.25
 
 
 @pytest.mark.parametrize("geometry", oracles.GEOMETRIES.values(), ids=oracles.GEOMETRIES)
