@@ -31,6 +31,13 @@ class Framing:
     step: int
     preemphasis: float
     trims_zeros: bool
+    window: str = "hamming"
+
+    @property
+    def taper(self) -> Array:
+        """Hamming's window, or Kaldi's default, ``"povey"``."""
+        is_hamming = self.window == "hamming"
+        return np.hamming(self.length) if is_hamming else np.hanning(self.length) ** 0.85
 
     @property
     def n_fft(self) -> int:
@@ -44,7 +51,7 @@ class Framing:
 
 @dataclass(frozen=True)
 class Bank:
-    """Triangular filters, spaced evenly on the ``"mel"`` or the ``"linear"`` scale."""
+    """Triangular filters, spaced evenly on the ``"mel"``, ``"kaldi"`` or ``"linear"`` scale."""
 
     scale: str
     n_filters: int
@@ -131,7 +138,7 @@ def _fft_tables(framing: Framing) -> tuple[Array, NDArray, Array]:
     order = np.column_stack([2 * reversed_bits, 2 * reversed_bits + 1]).ravel()
     angles = -2 * np.pi * np.arange(framing.n_fft // 2) / framing.n_fft
     turns = np.column_stack([np.cos(angles), np.sin(angles)])
-    return np.hamming(framing.length).astype(np.float32), order, turns.astype(np.float32)
+    return framing.taper.astype(np.float32), order, turns.astype(np.float32)
 
 
 @lru_cache(maxsize=32)
@@ -140,9 +147,12 @@ def make_filters(framing: Framing, bank: Bank) -> Filters:
     if bank.scale == "mel":
         weights = mel_filters(framing.rate, framing.n_fft, bank.n_filters, bank.fmin, bank.fmax)
     else:
-        edges, width = np.linspace(bank.fmin, bank.fmax, bank.n_filters + 2, retstep=True)
-        distances = np.abs(scipy.fft.rfftfreq(framing.n_fft, 1 / framing.rate) - edges[1:-1, None])
-        weights = np.maximum(0, 1 - distances / width)
+        bins = scipy.fft.rfftfreq(framing.n_fft, 1 / framing.rate)
+        ends = np.array([bank.fmin, bank.fmax])
+        if bank.scale == "kaldi":  # Its triangles have straight sides in mels, not in hertz.
+            bins, ends = np.log1p(bins / 700), np.log1p(ends / 700)
+        edges, width = np.linspace(ends[0], ends[1], bank.n_filters + 2, retstep=True)
+        weights = np.maximum(0, 1 - np.abs(bins - edges[1:-1, None]) / width)
     used = weights > 0
     if not used.any(axis=1).all():
         raise ValueError(
@@ -151,6 +161,6 @@ def make_filters(framing: Framing, bank: Bank) -> Filters:
         )
     spans = np.column_stack([used.argmax(axis=1), used.shape[1] - used[:, ::-1].argmax(axis=1)])
     emphasis = np.abs(scipy.fft.rfft([1, -framing.preemphasis], framing.n_fft)) ** 2
-    white_noise = np.sum(np.hamming(framing.length) ** 2) * weights @ emphasis
+    white_noise = np.sum(framing.taper**2) * weights @ emphasis
     weights, white_noise = weights.astype(np.float32), white_noise.astype(np.float32)
     return Filters(weights, spans, weights.sum(axis=1), white_noise[:, None])

@@ -1,14 +1,13 @@
 """Kaldi's log mel filter bank, with the settings that a network was trained on."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy.fft
-from numpy.lib.stride_tricks import sliding_window_view
 
 from skspk._base.messages import quote
+from skspk.features.recordings import Mono
+from skspk.features.spectra import Bank, Framing, band_powers, prepare
 from skspk.gmm.mixture import Array
 
 if TYPE_CHECKING:
@@ -22,7 +21,6 @@ FRAMEWORKS = {"3d-speaker": ("povey", 1.0), "wespeaker": ("hamming", 2.0**15)}
 # Their own export scripts write no metadata, but name the input and the output.
 _EXPORTERS = {("feature", "embedding"): "3d-speaker", ("feats", "embs"): "wespeaker"}
 _PREEMPHASIS, _LOWEST_HZ = 0.97, 20.0
-_BLOCK_FRAMES = 128
 # Kaldi floors the bands at a fixed value, which would swallow a faint recording. Outside these
 # powers, 40 dB below full scale and full scale, the floor follows the recording's level.
 _USUAL_POWERS = 1e-4, 1.0
@@ -37,40 +35,18 @@ class FilterBank:
     window: str
     full_scale: float
 
-    def apply(self, samples: Array) -> tuple[Array, Array]:
+    def apply(self, audio: Mono) -> tuple[Array, Array]:
         """Return the log bands and the power of every whole frame, without dither."""
-        taper, filters = _tables(self)
-        frames = sliding_window_view(samples, len(taper))[:: int(FRAME_STEP * self.rate)]
-        bands = np.empty((len(frames), self.n_bands), np.float32)
-        powers = np.empty(len(frames), np.float32)
-        for start in range(0, len(frames), _BLOCK_FRAMES):
-            rows = slice(start, start + _BLOCK_FRAMES)
-            block = frames[rows] - frames[rows].mean(axis=1, keepdims=True)
-            powers[rows] = np.vecdot(block, block) / len(taper)
-            block[:, 1:] -= _PREEMPHASIS * block[:, :-1]
-            block[:, 0] *= 1 - _PREEMPHASIS
-            spectra = scipy.fft.rfft(block * taper, 2 * len(filters) - 2)
-            bands[rows] = (spectra.real**2 + spectra.imag**2) @ filters
+        length, step = int(FRAME_LENGTH * self.rate), int(FRAME_STEP * self.rate)
+        framing = Framing(self.rate, length, step, _PREEMPHASIS, False, self.window)
+        bank = Bank("kaldi", self.n_bands, _LOWEST_HZ, self.rate / 2)
+        (bands,), energies = band_powers(audio, prepare(audio, framing).samples, framing, bank)
+        powers = energies / length
         power = powers.mean(dtype=np.float64)
         # Once the mean is subtracted, the scale of the samples shows only in the floor.
         floor = np.finfo(np.float32).eps / self.full_scale**2 * (power / power.clip(*_USUAL_POWERS))
         np.maximum(bands, np.float32(max(floor, 1e-35)), out=bands)
-        return np.log(bands, out=bands), powers
-
-
-@lru_cache(maxsize=8)
-def _tables(bank: FilterBank) -> tuple[Array, Array]:
-    """The taper, and the filters in columns. They are triangles on the mel scale."""
-    length = int(FRAME_LENGTH * bank.rate)
-    taper = np.hamming(length) if bank.window == "hamming" else np.hanning(length) ** 0.85
-    bins = _mel(scipy.fft.rfftfreq(1 << (length - 1).bit_length(), 1 / bank.rate))
-    edges, width = np.linspace(_mel(_LOWEST_HZ), bins[-1], bank.n_bands + 2, retstep=True)
-    filters = np.maximum(0, 1 - np.abs(bins[:, None] - edges[1:-1]) / width)
-    return taper.astype(np.float32), filters.astype(np.float32)
-
-
-def _mel(hertz: Array | float) -> Array:
-    return 1127 * np.log1p(np.divide(hertz, 700))
+        return np.log(bands, out=bands).T, powers
 
 
 def trained_filter_bank(network: "Network", framework: str | None, rate: int | None) -> FilterBank:

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import soxr
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
@@ -24,7 +23,8 @@ _MARGIN_FRAMES = 3  # Words start and end softly.
 
 def embed_audio(audio: Mono, network: "Network", bank: FilterBank, vad: bool) -> Array:
     """Return the mean of the embeddings of the pieces, which are equally long."""
-    bands, powers = bank.apply(_resample(audio, bank.rate))
+    _check_sound(audio)
+    bands, powers = bank.apply(audio)
     if not powers.max() > 1e-30:
         raise ValueError(f"it has no speech: all {len(powers)} frames are silent. Remove it.")
     kept = np.arange(len(powers))
@@ -34,7 +34,7 @@ def embed_audio(audio: Mono, network: "Network", bank: FilterBank, vad: bool) ->
     pieces = np.array_split(kept, -(-len(kept) // _MOST_FRAMES))
 
     def embed(rows: NDArray, n_threads: int = 1) -> Array:
-        piece = bands[rows]
+        piece = np.ascontiguousarray(bands[rows])
         piece -= piece.mean(axis=0, dtype=np.float64)
         return network.embed(piece, n_threads)
 
@@ -44,7 +44,7 @@ def embed_audio(audio: Mono, network: "Network", bank: FilterBank, vad: bool) ->
         return embed(kept, n_threads)
 
 
-def _resample(audio: Mono, wanted: int) -> Array:
+def _check_sound(audio: Mono) -> None:
     samples, rate = audio
     if len(samples) < _LEAST_SECONDS * rate:
         raise ValueError(
@@ -53,4 +53,3 @@ def _resample(audio: Mono, wanted: int) -> Array:
         )
     if samples.min() == samples.max():
         raise ValueError(f"it has no speech: all {len(samples)} samples are silent. Remove it.")
-    return samples if rate == wanted else soxr.resample(samples, rate, wanted)
