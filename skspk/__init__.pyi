@@ -15,6 +15,7 @@ from .models import (
     NAP,
     UBM,
     WCCN,
+    ChannelWhitener,
     CosineScorer,
     GMMMeanSupervector,
     GMMWeightSupervector,
@@ -31,6 +32,7 @@ from .persistence import editing, load, save
 from .recipe import make_verifier
 from .scoring import (
     Augmenter,
+    BackgroundSampler,
     ScoreCalibrator,
     ScoreFusion,
     ScoreNormalizer,
@@ -51,8 +53,10 @@ __all__ = [
     "WCCN",
     "AudioFrontEnd",
     "Augmenter",
+    "BackgroundSampler",
     "CMSTransformer",
     "CepstralFeatures",
+    "ChannelWhitener",
     "CosineScorer",
     "FeatureWarper",
     "GMMMeanSupervector",

@@ -11,11 +11,13 @@ from skspk.models.supervectors import GMMMeanSupervector, GMMWeightSupervector
 from skspk.models.ubm import UBM
 from skspk.models.vectors import CosineScorer, SpeakerSVM
 from skspk.models.weights import MMIEWeightGMM
+from skspk.models.whitening import ChannelWhitener
 
 __all__ = [
     "NAP",
     "UBM",
     "WCCN",
+    "ChannelWhitener",
     "CosineScorer",
     "GMMMeanSupervector",
     "GMMWeightSupervector",

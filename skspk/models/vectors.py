@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 from skspk._base.labels import Rows, group_speakers, is_background
 from skspk._base.models import Model, Models
 from skspk._base.protocol import SpeakerClassifier, require_statistics
-from skspk._base.validation import check_labels, check_number
+from skspk._base.validation import check_choice, check_labels, check_number
 from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array
 
@@ -151,6 +151,11 @@ class CosineScorer(VectorClassifier):
     ``X`` is ``(n_utterances, n_features)``. Angles are measured about the mean of the rows
     labelled -1, or of all rows if there are none.
 
+    Parameters
+    ----------
+    with_mean : bool, default=True
+        If false, angles are measured about the origin, as a network's are in its training.
+
     Attributes
     ----------
     classes_ : ndarray of shape (n_speakers,)
@@ -165,9 +170,17 @@ class CosineScorer(VectorClassifier):
     """
 
     is_symmetric = True
+    with_mean = True  # What was pickled before this parameter existed lacks it.
+
+    def __init__(self, *, with_mean: bool = True) -> None:
+        self.with_mean = with_mean
 
     def train(self, X: Any, y: NDArray) -> Self:
         """Learn the centre."""
+        check_choice(self, "with_mean", [True, False])
+        if not self.with_mean:
+            self.mean_ = np.zeros_like(self._check_vectors(X, reset=True)[0])
+            return self
         X, background = self._training_set(X, y)
         self.mean_ = X.mean(axis=0, where=background[:, None] if background.any() else True)
         return super().train(X, y)

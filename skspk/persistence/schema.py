@@ -28,6 +28,7 @@ SCHEMA: dict[str, tuple[str, ...]] = {
     "GMMWeightSupervector": (*_INPUT, "ubm_", *_WORLD),
     "GMMMeanSupervector": (*_INPUT, "ubm_"),
     "IVectorExtractor": (*_INPUT, "ubm_", "loadings_", "log_likelihood_history_"),
+    "ChannelWhitener": (*_INPUT, "components_", "gains_"),
     "NAP": (*_INPUT, "components_"),
     "SpeakerLDA": (*_INPUT, *_PROJECTION),
     "WCCN": (*_INPUT, *_PROJECTION),
@@ -41,6 +42,7 @@ SCHEMA: dict[str, tuple[str, ...]] = {
         *("cohort_models_", "cohort_owners_", "cohort_rows_"),
     ),
     "ScoreFusion": (*_WRAPPER, "weights_", "intercept_"),
+    "BackgroundSampler": (*_WRAPPER, "background_sources_"),
     "Augmenter": (*_WRAPPER, "background_sources_"),
     "Verifier": (*_WRAPPER, "calibrator_", "impostor_llrs_"),
 }

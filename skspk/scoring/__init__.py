@@ -8,10 +8,12 @@ from skspk.scoring.trial_lists import score_trial_list
 from skspk.scoring.wrappers.augmentation import Augmenter
 from skspk.scoring.wrappers.fusion import ScoreFusion
 from skspk.scoring.wrappers.normalization import ScoreNormalizer
+from skspk.scoring.wrappers.sampling import BackgroundSampler
 from skspk.scoring.wrappers.verifier import Verifier
 
 __all__ = [
     "Augmenter",
+    "BackgroundSampler",
     "ScoreCalibrator",
     "ScoreFusion",
     "ScoreNormalizer",
