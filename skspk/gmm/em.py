@@ -17,13 +17,17 @@ Accumulator = Callable[[Mixture, int, int, float], Statistics]
 
 # A small mixture grows by one component at a time, so that distinct clusters each get theirs.
 _SMALL = 24
+# A large one splits a few components at each pass. Doubling settles in poorer optima.
+_GROWTH = 1.12
 # The frames a component in each pass over a sample: at each size, and then at the full size.
-_SAMPLES_WHILE_GROWING = (100, 100, 100)
-_SAMPLES_AT_FULL_SIZE = (100, 100, 100, 100, 200, 200, 400)
+_SAMPLES_WHILE_SMALL = [100, 100, 100]
+_SAMPLES_WHILE_GROWING = [70]
+_SAMPLES_AT_FULL_SIZE = [100, 100, 100, 100, 100, 100, 200, 200]
 _SMALLEST_SAMPLE = 4000
+# Small samples all come from one pool of at most this many frames, which a cluster sends once.
+_POOL_FRAMES = 2**17
 # Sampling adds far more noise than leaving out posteriors this small.
 _ROUGH_REACH = 4.0
-_MOMENTUM = 0.9
 _VARIANCE_FLOOR = 0.01
 _STARVED_FRAMES = 3.0
 
@@ -78,7 +82,7 @@ def look_ahead(before: Mixture, after: Mixture, stats: Statistics) -> Mixture:
     """
     if not _alive(stats).all():
         return after
-    momentum = _MOMENTUM * stats.counts / (stats.counts + 10)
+    momentum = stats.counts / (stats.counts + 10)
     # A component that leapt onto a narrow cluster must not be carried off it again.
     reach = 0.5 * np.sqrt(after.variances)
     step = np.clip(momentum[:, None] * (after.means - before.means), -reach, reach)
@@ -93,12 +97,26 @@ def fit_gaussian(accumulate: Accumulator, any_frame: Array) -> Mixture:
 
 def growth_plan(n_components: int) -> list[tuple[int, int]]:
     """The size of the mixture, and the frames to sample for each component, at each pass."""
-    size, plan = 1, []
-    while size < n_components:
-        size = size + 1 if n_components <= _SMALL else min(2 * size, n_components)
-        samples = _SAMPLES_WHILE_GROWING if size < n_components else _SAMPLES_AT_FULL_SIZE
-        plan += [(size, frames) for frames in samples]
+    is_small = n_components <= _SMALL
+    size, samples = n_components, _SAMPLES_AT_FULL_SIZE
+    plan: list[tuple[int, int]] = []
+    while size > 1:
+        plan = [(size, frames) for frames in samples] + plan
+        size = size - 1 if is_small else min(size - 1, round(size / _GROWTH))
+        samples = _SAMPLES_WHILE_SMALL if is_small else _SAMPLES_WHILE_GROWING
     return plan
+
+
+def pool_step(n_frames: int) -> int:
+    """The pool that small samples come from is every so-manyth frame, from the first."""
+    return -(-n_frames // _POOL_FRAMES)
+
+
+def _draw_sample(n_wanted: int, n_frames: int, rng: RandomState) -> tuple[int, int]:
+    """Choose a step and a first frame: within the pool, if that holds two such samples."""
+    unit = pool_step(n_frames) if 2 * n_wanted * pool_step(n_frames) <= n_frames else 1
+    step = max(1, round(n_frames / (n_wanted * unit)))
+    return unit * step, unit * rng.randint(step)
 
 
 def grow(
@@ -112,9 +130,9 @@ def grow(
     guess = mixture
     for size, frames_each in plan:
         if size > len(mixture):
-            mixture = guess = split(mixture, size - len(mixture), rng)
-        step = max(1, round(n_frames / max(_SMALLEST_SAMPLE, frames_each * size)))
-        stats = accumulate(guess, step, rng.randint(step), _ROUGH_REACH)
+            mixture = guess = split(guess, size - len(mixture), rng)
+        step, first = _draw_sample(max(_SMALLEST_SAMPLE, frames_each * size), n_frames, rng)
+        stats = accumulate(guess, step, first, _ROUGH_REACH)
         before, mixture = mixture, maximise(stats, rng)
         guess = look_ahead(before, mixture, stats)
     return mixture

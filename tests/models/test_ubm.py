@@ -39,6 +39,12 @@ def test_any_size_fits_speech_as_well_as_scikit_learn(features, n_components):
     assert ours.score(frames) > theirs.score(frames) - 0.25
 
 
+def test_a_large_mixture_finds_nearly_every_cluster():
+    frames, labels, centres = make_blobs(20000, 8, centers=60, random_state=0, return_centers=True)
+    truth = norm.logpdf(frames, centres[labels]).sum(axis=1).mean() - np.log(60)
+    assert UBM(60).fit(frames).score(frames) > truth - 0.3
+
+
 def test_one_warm_pass_is_one_em_step():
     ubm = oracles.random_ubm(9, 4)
     frames = oracles.speak(ubm, 3000, 1)
