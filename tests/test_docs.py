@@ -5,8 +5,10 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import soundfile
+from oracles import draw_vectors
 
 import skspk
 from skspk.cli import main
@@ -31,7 +33,31 @@ def workspace(manifest, voices, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.usefixtures("workspace")
+@pytest.fixture
+def kaldi_files(tmp_path):
+    """What the page on vectors assumes: train/, test.ark, pairs.txt and plda."""
+
+    def text(values):
+        return f"[ {' '.join(map(str, values))} ]"
+
+    X, speakers = draw_vectors(40, 3)
+    entries = [f"u{row} {text(vector)}\n" for row, vector in enumerate(X)]
+    ends = np.cumsum(list(map(len, entries[12:])))
+    offsets = [end - len(text(vector)) - 1 for end, vector in zip(ends, X[12:], strict=True)]
+    transform = "\n".join(text(row)[1:-1] for row in np.eye(20))
+    (tmp_path / "train").mkdir()
+    for name, lines in {
+        "train/xvector.ark": entries[12:],
+        "train/xvector.scp": [f"u{12 + i} xvector.ark:{at}\n" for i, at in enumerate(offsets)],
+        "train/utt2spk": [f"u{row} s{speakers[row]}\n" for row in range(12, len(X))],
+        "test.ark": entries[:12],
+        "pairs.txt": [f"{int(row < 3)} u0 u{row}\n" for row in range(1, 12)],
+        "plda": [f"<Plda> {text(X[0])}\n [\n{transform}]\n {text(np.ones(20))}\n</Plda> "],
+    }.items():
+        (tmp_path / name).write_bytes("".join(lines).encode())
+
+
+@pytest.mark.usefixtures("workspace", "kaldi_files")
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples_run(page):
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
