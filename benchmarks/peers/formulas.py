@@ -57,3 +57,25 @@ def cosine_scores(embeddings: NDArray, directions: NDArray) -> NDArray:
 
 def _unit(vectors: NDArray) -> NDArray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def ivector_gain(
+    model: Model, means: NDArray, loadings: NDArray, utterances: list[NDArray]
+) -> float:
+    """The log-likelihood that a frame gains on the UBM, which aligns it, by total variability.
+
+    The supervector is ``means + loadings @ w``, with ``loadings`` in the units of the frames.
+    """
+    stds, gain = np.sqrt(model.variances), 0.0
+    shifts, loadings = (means - model.means) / stds, loadings / stds[:, :, None]
+    information = loadings.transpose(0, 2, 1) @ loadings
+    for frames in utterances:
+        shares = np.concatenate([posteriors for _, posteriors, _ in _align(model, frames)])
+        counts = shares.sum(axis=0)[:, None]
+        deviations = (shares.T @ frames - counts * model.means) / stds
+        gain += np.sum(shifts * (deviations - counts * shifts / 2))
+        projection = np.tensordot(deviations - counts * shifts, loadings)
+        precision = np.eye(len(projection)) + np.tensordot(counts.ravel(), information, 1)
+        gain += projection @ np.linalg.solve(precision, projection) / 2
+        gain -= np.linalg.slogdet(precision)[1] / 2
+    return gain / sum(map(len, utterances))

@@ -10,7 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.common import Measurement, background, stream_frames, take
-from benchmarks.peers.formulas import Model, cosine_scores, em_pass, speaker_directions
+from benchmarks.peers.formulas import (
+    Model,
+    cosine_scores,
+    em_pass,
+    ivector_gain,
+    speaker_directions,
+)
 from benchmarks.peers.toolkits import (
     BOB,
     KALDI,
@@ -23,15 +29,16 @@ from benchmarks.peers.toolkits import (
     Unavailable,
 )
 from benchmarks.peers.with_skspk import model_of
-from skspk import UBM, MAPAdaptedGMM
+from skspk import UBM, IVectorExtractor, MAPAdaptedGMM, PLDAScorer
 from skspk.datasets import load_corpus
+from skspk.gmm.ivectors import initialise
 from skspk.io import read_audio
 from skspk.metrics import equal_error_rate
 
 MARGIN, N_TOP, WINDOW, RATE, UTTERANCE_FRAMES = 0.03, 10, 301, 16000, 500
 # Neighbouring frames are alike, so one in five of many makes a steadier held-out likelihood.
 _THINNING = 5
-CLIP_SECONDS = 5
+CLIP_SECONDS, IVECTOR_PASSES = 5, 5
 # Unlike systems give unlike scores. One with more errors than this has not done the job at all.
 _WORST_EER = 0.1
 
@@ -48,9 +55,13 @@ class Size:
     patience: float = 35  # Seconds that a peer's tuned training has to reach the likelihood.
     enrolled: int | None = None  # By default, all of the corpus's speakers.
     test_files: int = 200
+    utterances: int = 1000
+    ivector_components: int = 256
+    rank: int = 200
+    trials: int = 1_000_000
 
 
-QUICK = Size(12_000, 2000, 32, 32, 5, 1500, 0.5, 0.5, 2, 10)
+QUICK = Size(12_000, 2000, 32, 32, 5, 1500, 0.5, 0.5, 2, 10, 60, 16, 10, 10_000)
 
 
 @dataclass
@@ -225,6 +236,59 @@ class Jobs:
                 _judge(peer, np.sqrt(np.mean(errors**2)), tolerance, "RMS difference in deviations")
             yield peer
 
+    @cached_property
+    def _for_ivectors(self) -> tuple[list[NDArray], UBM]:
+        frames = take(stream_frames(self.recordings), self.size.utterances * UTTERANCE_FRAMES)
+        utterances = np.split(np.concatenate(frames), self.size.utterances)
+        return utterances, UBM(self.size.ivector_components).fit(utterances)
+
+    def train_ivectors(self) -> Iterator[Run]:
+        """All align the frames, and make as many passes from the same loadings."""
+        utterances, ubm = self._for_ivectors
+        model, rank = model_of(ubm), self.size.rank
+        start = initialise(ubm._mixture(), rank, np.random.RandomState(0)).loadings
+        shared = {"model": model, "start": start * np.sqrt(model.variances)[:, :, None]}
+        run = partial(self._run, job="train_ivectors", utterances=utterances, n_iter=IVECTOR_PASSES)
+        ours = run(Run(OURS, agrees=True), ubm=ubm, rank=rank)
+        gain = ivector_gain(model, *ours.measured.result, utterances[::10])
+        yield ours
+        for peer in _ivector_peers():
+            if run(peer, **shared).measured:
+                theirs = ivector_gain(model, *peer.measured.result, utterances[::10])
+                _judge(peer, abs(theirs / gain - 1), 0.1, "relative difference in the objective")
+            yield peer
+
+    def extract_ivectors(self) -> Iterator[Run]:
+        utterances, ubm = self._for_ivectors
+        extractor = IVectorExtractor(ubm, self.size.rank, n_iter=IVECTOR_PASSES).fit(utterances)
+        loadings = extractor.loadings_ * np.sqrt(ubm.covariances_)[:, :, None]
+        run = partial(self._run, job="extract_ivectors", utterances=utterances)
+        ours = run(Run(OURS, agrees=True), extractor=extractor)
+        yield ours
+        for peer, tolerance in zip(_ivector_peers(), (0.1, 1e-3), strict=True):
+            if run(peer, model=model_of(ubm), loadings=loadings).measured:
+                errors = peer.measured.result - ours.measured.result
+                _judge(peer, np.sqrt(np.mean(errors**2)), tolerance, "RMS difference from ours")
+            yield peer
+
+    def plda(self) -> Iterator[Run]:
+        """Trials are drawn at random, a twenty-fifth as many as the cells of their matrix."""
+        rng, n_each = np.random.default_rng(0), round((25 * self.size.trials) ** 0.5)
+        speakers = np.arange(2 * n_each) % n_each
+        points = rng.normal(size=(n_each, self.size.rank))[speakers]
+        vectors = np.float32(points + rng.normal(size=points.shape))
+        scorer = PLDAScorer(shrinkage=0.1, length_norm=False).fit(vectors, speakers)
+        data = {"pretrained": (scorer.mean_, scorer.components_, scorer.between_variances_)}
+        data["enrolment"], data["tests"] = np.split(vectors, 2)
+        data["columns"], data["rows"] = rng.integers(n_each, size=(2, self.size.trials))
+        ours, peer = (
+            self._run(run, "plda", **data) for run in (Run(OURS, agrees=True), Run(KALDI))
+        )
+        if peer.measured:
+            error = _largest(peer.measured.result - ours.measured.result)
+            _judge(peer, error, 1e-3, "largest difference from our scores")
+        yield from (ours, peer)
+
     def verify(self) -> Iterator[Run]:
         enrolment, tests = self._trials
         rows = np.linspace(0, len(tests.paths) - 1, self.size.test_files, dtype=int)
@@ -268,6 +332,10 @@ class Jobs:
             _judge(peer, eer_of(peer), _WORST_EER, "EER")
         _judge(ours, eer_of(ours), eer_of(peer) if peer.agrees else _WORST_EER, "EER")
         yield from (ours, peer)
+
+
+def _ivector_peers() -> list[Run]:
+    return [Run(KALDI, "posteriors pruned as in its recipes"), Run(SIDEKIT, "float32")]
 
 
 def _eer(scores: NDArray, enrolment: Files, tests: Files) -> float:
@@ -365,6 +433,14 @@ JOBS = {
     ),
     "warp": Job("Warp {warp_frames:,} frames, one core", Jobs.warp, 80, 100),
     "mfcc": Job("MFCCs of {minutes:g} minutes, one core", Jobs.mfcc, 2, 3),
+    "ivectors": Job(
+        "Train i-vectors of {rank} on {utterances:,} utterances, {ivector_components} components",
+        Jobs.train_ivectors,
+        4,
+        10,
+    ),
+    "extract": Job("Extract {utterances:,} i-vectors", Jobs.extract_ivectors, 4, 10),
+    "plda": Job("Score {trials:,} PLDA trials, {rank} dimensions", Jobs.plda, 20, 100),
     "verify": Job("Default verifier, {test_files} files to scores", Jobs.verify, 5, 10),
     "clip": Job(f"Default verifier, one {CLIP_SECONDS} s clip", Jobs.clip, 4, 10),
     "embed": Job("NeuralEmbedder, files to embeddings", Jobs.embed, 1.25, 2),

@@ -1,5 +1,6 @@
 """Kaldi's programs, one job a core. Times include process starts and reading cached files."""
 
+import io
 import os
 import re
 import struct
@@ -7,7 +8,7 @@ import subprocess
 import threading
 import time
 import wave
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -20,6 +21,9 @@ from benchmarks.peers.worker import Watch, Work, in_blocks, n_cores, on_all_core
 
 _PREFIX = Path(os.environ["KALDI_PREFIX"])
 _JOBS = range(n_cores())
+_FLOATS = {b"F": np.dtype("<f4"), b"D": np.dtype("<f8")}
+# Kaldi keeps the means in a first column of loadings, whose factor has a prior mean of this.
+_PRIOR_OFFSET = 100.0
 _running: set[int] = set()
 _peaks = [0.0]
 
@@ -63,24 +67,37 @@ def _run_jobs(command: str, jobs: Sequence[int] = _JOBS) -> None:
     on_all_cores(_run, [command.replace("JOB", str(job)) for job in jobs])
 
 
-def _pack(array: NDArray) -> bytes:
-    sizes = b"".join(struct.pack("<bi", 4, size) for size in array.shape)
-    return (b"FV " if array.ndim == 1 else b"FM ") + sizes + array.astype("<f4").tobytes()
+def _pack_sizes(*sizes: int) -> bytes:
+    return b"".join(struct.pack("<bi", 4, size) for size in sizes)
+
+
+def _pack(array: NDArray, kind: bytes = b"F") -> bytes:
+    header = kind + (b"V " if array.ndim == 1 else b"M ") + _pack_sizes(*array.shape)
+    return header + array.astype(_FLOATS[kind]).tobytes()
 
 
 def _unpack(file: BinaryIO) -> NDArray:
-    ndim = {b"FV ": 1, b"FM ": 2}[file.read(3)]
+    dtype, ndim = _FLOATS[file.read(1)], {b"V ": 1, b"M ": 2}[file.read(2)]
     shape = struct.unpack("<" + "xi" * ndim, file.read(5 * ndim))
-    return np.frombuffer(file.read(4 * int(np.prod(shape))), "<f4").reshape(shape)
+    return np.frombuffer(file.read(dtype.itemsize * int(np.prod(shape))), dtype).reshape(shape)
 
 
 def _read_token(file: BinaryIO) -> bytes:
     return b"".join(iter(lambda: file.read(1).strip(b" "), b""))
 
 
+def _entries(arrays: Iterable[NDArray]) -> list[bytes]:
+    return [b"%06d \0B" % row + _pack(array) for row, array in enumerate(arrays)]
+
+
+def _read_archive(path: str) -> list[NDArray]:
+    with open(path, "rb") as file:
+        return [_unpack(file) for _ in iter(lambda: _read_token(file) and file.read(2), b"")]
+
+
 def _write_frames(utterances: list[NDArray]) -> None:
     """Write them all to one archive, and a share of them to each job's."""
-    entries = [b"%06d \0B" % row + _pack(frames) for row, frames in enumerate(utterances)]
+    entries = _entries(utterances)
     Path("all.ark").write_bytes(b"".join(entries))
     for job, rows in enumerate(np.array_split(range(len(entries)), len(_JOBS))):
         Path(f"{job}.ark").write_bytes(b"".join(entries[row] for row in rows))
@@ -175,8 +192,7 @@ def score(utterances: list[NDArray], model: Model, speakers: NDArray, n_top: int
 
 def mfcc(waveforms: list[NDArray], rate: int) -> Work:
     def read() -> list[NDArray]:
-        with open("mfcc.ark", "rb") as file:
-            return [_unpack(file)[:, 1:] for _ in waveforms if _read_token(file) and file.read(2)]
+        return [cepstra[:, 1:] for cepstra in _read_archive("mfcc.ark")]
 
     def work() -> Work:
         _run(
@@ -191,4 +207,85 @@ def mfcc(waveforms: list[NDArray], rate: int) -> Work:
             file.setparams((1, 2, rate, 0, "NONE", ""))
             file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
     Path("wav.scp").write_text("".join(f"{row} {row}.wav\n" for row in range(len(waveforms))))
+    return work
+
+
+def _write_extractor(path: str, model: Model, loadings: NDArray, offset: float) -> None:
+    matrices = np.concatenate([model.means[:, :, None] / offset, loadings], axis=2)
+    size = model.means.shape[1]
+    triangles = (np.diag(1 / each)[np.tril_indices(size)] for each in model.variances)
+    parts = [
+        b"\0B<IvectorExtractor> <w> " + _pack(np.empty((0, 0)), b"D"),
+        b"<w_vec> " + _pack(model.weights, b"D") + b"<M> " + _pack_sizes(len(matrices)),
+        *(_pack(matrix, b"D") for matrix in matrices),
+        b"<SigmaInv> ",
+        *(b"DP " + _pack_sizes(size) + each.astype("<f8").tobytes() for each in triangles),
+        b"<IvectorOffset> " + struct.pack("<bd", 8, offset) + b"</IvectorExtractor> ",
+    ]
+    Path(path).write_bytes(b"".join(parts))
+
+
+def _read_extractor(path: str) -> tuple[NDArray, NDArray]:
+    """The means and the loadings."""
+    content = Path(path).read_bytes()
+    (offset,) = struct.unpack_from("<xd", content.rpartition(b"<IvectorOffset> ")[2])
+    file = io.BytesIO(content.partition(b"<M> ")[2])
+    loadings = np.array([_unpack(file) for _ in range(*struct.unpack("<xi", file.read(5)))])
+    return offset * loadings[:, :, 0], loadings
+
+
+def _align_for_ivectors() -> None:
+    # The pruning of Kaldi's recipes.
+    _run_jobs("gmm-global-get-post --n=20 --min-post=0.025 ubm ark:JOB.ark ark:JOB.post")
+
+
+def train_ivectors(utterances: list[NDArray], model: Model, start: NDArray, n_iter: int) -> Work:
+    def work() -> Work:
+        _align_for_ivectors()
+        for i in range(n_iter):
+            _run_jobs(
+                "ivector-extractor-acc-stats --update-variances=false --compute-auxf=false "
+                f"{i}.ie ark:JOB.ark ark,s,cs:JOB.post JOB.acc"
+            )
+            _run(f"ivector-extractor-sum-accs {' '.join(f'{job}.acc' for job in _JOBS)} sum.acc")
+            _run(
+                f"ivector-extractor-est --gaussian-min-count=1 --num-threads={len(_JOBS)} "
+                f"{i}.ie sum.acc {i + 1}.ie"
+            )
+        return lambda: _read_extractor(f"{n_iter}.ie")
+
+    _write_frames(utterances)
+    _write_model("ubm", model)
+    _write_extractor("0.ie", model, start, _PRIOR_OFFSET)
+    return work
+
+
+def extract_ivectors(utterances: list[NDArray], model: Model, loadings: NDArray) -> Work:
+    def work() -> Work:
+        _align_for_ivectors()
+        _run_jobs(
+            "ivector-extract --compute-objf-change=false "
+            "final.ie ark:JOB.ark ark,s,cs:JOB.post ark:JOB.vectors"
+        )
+        return lambda: np.concatenate([_read_archive(f"{job}.vectors") for job in _JOBS])[:, 1:]
+
+    _write_frames(utterances)
+    _write_model("ubm", model)
+    _write_extractor("final.ie", model, loadings, 100 * _PRIOR_OFFSET)
+    return work
+
+
+def plda(
+    pretrained: tuple, enrolment: NDArray, tests: NDArray, columns: NDArray, rows: NDArray
+) -> Work:
+    def work() -> Work:
+        _run_jobs("ivector-plda-scoring plda ark:enrolment ark:tests JOB.trials JOB.scores")
+        return lambda: np.concatenate([np.loadtxt(f"{job}.scores", usecols=2) for job in _JOBS])
+
+    arrays = tuple(_pack(part, b"D") for part in pretrained)
+    Path("plda").write_bytes(b"\0B<Plda> %b%b%b</Plda> " % arrays)
+    Path("enrolment").write_bytes(b"".join(_entries(enrolment)))
+    Path("tests").write_bytes(b"".join(_entries(tests)))
+    for job, trials in enumerate(np.array_split(np.column_stack([columns, rows]), len(_JOBS))):
+        np.savetxt(f"{job}.trials", trials, "%06d")
     return work

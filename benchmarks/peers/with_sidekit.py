@@ -7,6 +7,7 @@ from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
@@ -18,14 +19,19 @@ from benchmarks.peers.worker import Watch, Work, in_blocks, n_cores, on_all_core
 # These packages' __init__ files import torch and matplotlib, which the modules below do not need.
 for name in ("sidekit", "sidekit.frontend", "sidekit.bosaris"):
     sys.modules[name] = importlib.util.module_from_spec(importlib.util.find_spec(name))
-vars(sys.modules["sidekit"]).update(PARALLEL_MODULE="threading", PARAM_TYPE=np.float32)
+vars(sys.modules["sidekit"]).update(
+    PARALLEL_MODULE="threading", PARAM_TYPE=np.float32, STAT_TYPE=np.float32
+)
+sys.modules["sidekit.statserver"] = SimpleNamespace(StatServer=None)  # So does this module.
 sys.modules["sidekit.bosaris"].IdMap = importlib.import_module("sidekit.bosaris.idmap").IdMap
 
+from sidekit import factor_analyser  # noqa: E402
 from sidekit.frontend import features, normfeat  # noqa: E402
-from sidekit.mixture import Mixture  # noqa: E402
+from sidekit.mixture import Mixture, sum_log_probabilities  # noqa: E402
 
 np.lib.pad, np.int = np.pad, int  # noqa: NPY001  Old names that its front end uses.
 threadpool_limits(1)
+_e_on_batch = factor_analyser.e_on_batch
 
 
 def describe() -> str:
@@ -115,3 +121,42 @@ def warp(utterances: list[NDArray]) -> Work:
 def mfcc(waveforms: list[NDArray], rate: int) -> Work:
     bank = {"lowfreq": 20, "maxfreq": 0.475 * rate, "nlogfilt": 40}
     return lambda: [features.mfcc(samples, fs=rate, nceps=19, **bank)[0] for samples in waveforms]
+
+
+def _statistics(ubm: Mixture, utterances: list[NDArray]) -> tuple[NDArray, ...]:
+    # StatServer.accumulate_stat does the same, but takes only a feature server.
+    def of_one(frames: NDArray) -> tuple[NDArray, NDArray]:
+        shares, _ = sum_log_probabilities(ubm.compute_log_posterior_probabilities(frames))
+        return shares.sum(axis=0), (shares.T @ frames).ravel()
+
+    return tuple(map(np.float32, zip(*on_all_cores(of_one, utterances), strict=True)))
+
+
+def _expect_on_all_cores(counts: NDArray, sums: NDArray, *model: Any) -> tuple[NDArray, ...]:
+    shares = zip(np.array_split(counts, n_cores()), np.array_split(sums, n_cores()), strict=True)
+    parts = on_all_cores(lambda share: _e_on_batch(*share, *model), shares)
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _whiten(model: Model, loadings: NDArray) -> NDArray:
+    return np.float32(loadings / np.sqrt(model.variances)[:, :, None]).reshape(model.means.size, -1)
+
+
+def train_ivectors(utterances: list[NDArray], model: Model, start: NDArray, n_iter: int) -> Work:
+    def work() -> tuple[NDArray, NDArray]:
+        with h5py.File("statistics.h5", "w") as file:
+            file["stat0"], file["stat1"] = _statistics(ubm, utterances)
+            file["segset"] = np.arange(len(utterances))
+        analyser = factor_analyser.FactorAnalyser()
+        analyser.total_variability_single(
+            "statistics.h5", ubm, start.shape[2], n_iter, tv_init=_whiten(model, start)
+        )
+        return model.means, analyser.F.reshape(start.shape) * np.sqrt(model.variances)[:, :, None]
+
+    ubm, factor_analyser.e_on_batch = _mixture(model), _expect_on_all_cores
+    return work
+
+
+def extract_ivectors(utterances: list[NDArray], model: Model, loadings: NDArray) -> Work:
+    ubm, whitened = _mixture(model), _whiten(model, loadings)
+    return lambda: _expect_on_all_cores(*_statistics(ubm, utterances), ubm, whitened)[0]

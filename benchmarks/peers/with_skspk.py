@@ -45,6 +45,30 @@ def mfcc(waveforms: list[NDArray], rate: int) -> Work:
     return lambda: CepstralFeatures(delta_order=0, vad=False).fit_transform(recordings)
 
 
+def train_ivectors(utterances: list[NDArray], ubm: UBM, rank: int, n_iter: int) -> Work:
+    def work() -> tuple[NDArray, NDArray]:
+        extractor = skspk.IVectorExtractor(ubm, rank, n_iter=n_iter).fit(utterances)
+        return ubm.means_, extractor.loadings_ * ubm.covariances_[:, :, None] ** 0.5
+
+    return work
+
+
+def extract_ivectors(utterances: list[NDArray], extractor: skspk.IVectorExtractor) -> Work:
+    return lambda: extractor.transform(utterances)
+
+
+def plda(
+    pretrained: tuple, enrolment: NDArray, tests: NDArray, columns: NDArray, rows: NDArray
+) -> Work:
+    def work() -> NDArray:
+        scorer = skspk.PLDAScorer(length_norm="kaldi", pretrained=pretrained)
+        return skspk.score_trials(
+            scorer.fit(enrolment, range(len(enrolment))), tests, columns, rows
+        )
+
+    return work
+
+
 def embed(network: str, paths: list[str]) -> Work:
     embedder = skspk.NeuralEmbedder(network).fit()
     return lambda: embedder.transform(paths)
