@@ -11,8 +11,13 @@ from numpy.typing import NDArray
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
+from skspk._runtime import simd
+from skspk._runtime.compiler import kernel
+from skspk._runtime.simd import LANES, load
+from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array
 
+_TRIALS_AT_ONCE = 2**16
 Codes = NDArray[np.intp]  # The speaker of each vector, numbered from 0 without gaps.
 
 
@@ -91,3 +96,27 @@ def enrol(between: Array, means: Array, counts: NDArray[np.intp]) -> Enrolled:
     constants = 0.5 * (np.log(anyone / own).sum(axis=1)[kinds] - np.vecdot(centres, slopes))
     weights = np.column_stack([slopes, kinds[:, None] == np.arange(len(distinct)), constants])
     return Enrolled(weights, 0.5 * (1 / anyone - 1 / own).T)
+
+
+def dot_rows(left: Array, right: Array, rows: NDArray[np.intp], columns: NDArray[np.intp]) -> Array:
+    """``(left @ right.T)[rows, columns]``, without the matrix."""
+    left, right = np.ascontiguousarray(left), np.ascontiguousarray(right)
+    # Indexing checks the bounds, which the kernel does not.
+    cells = np.column_stack([np.arange(len(left))[rows], np.arange(len(right))[columns]])
+    out = np.empty(len(cells))
+    runs = [slice(i, i + _TRIALS_AT_ONCE) for i in range(0, len(cells), _TRIALS_AT_ONCE)]
+    thread_map(lambda run: _dot_rows(left, right, cells[run], out[run]), runs)
+    return out
+
+
+@kernel
+def _dot_rows(left: Array, right: Array, cells: NDArray[np.intp], out: Array) -> None:
+    whole = left.shape[1] // LANES * LANES
+    for i in range(len(cells)):
+        row, column, sums = cells[i, 0], cells[i, 1], simd.full(0.0)
+        for f in range(0, whole, LANES):
+            sums += load(left, (row, f)) * load(right, (column, f))
+        total = simd.total(sums)
+        for f in range(whole, left.shape[1]):
+            total += left[row, f] * right[column, f]
+        out[i] = total

@@ -9,16 +9,11 @@ from numpy.typing import ArrayLike, NDArray
 from skspk._base.labels import Rows
 from skspk._base.models import Models
 from skspk._base.validation import check_choice, check_labels
-from skspk._runtime.threads import thread_map
 from skspk.gmm import plda
 from skspk.gmm.mixture import Array
 from skspk.io._plda import check_plda, read_plda
 from skspk.models._scatter import measure, named_vectors
 from skspk.models.vectors import VectorClassifier
-
-# A matrix is so much cheaper than lone trials that it may have this many cells for each.
-_CELLS_A_TRIAL = 8
-_TRIALS_AT_ONCE = 512
 
 
 class PLDAScorer(VectorClassifier):
@@ -130,13 +125,13 @@ class PLDAScorer(VectorClassifier):
     def score_cells(self, probes: Any, models: Models, rows: Rows, columns: Rows) -> Array:
         """Score some cells, at a cost in proportion to their number."""
         enrolled = self._enrolled_as(models)
-        return _dot_rows(self._expand(probes, enrolled), enrolled.weights, rows, columns)
+        return plda.dot_rows(self._expand(probes, enrolled), enrolled.weights, rows, columns)
 
     def score_probes(self, first: Any, second: Any, rows: Rows, columns: Rows) -> Array:
         """Score the pairs ``first[columns]`` and ``second[rows]``."""
         vectors = self._project(first)
         enrolled = self._predict(vectors, np.ones(len(vectors), np.intp))
-        return _dot_rows(self._expand(second, enrolled), enrolled.weights, rows, columns)
+        return plda.dot_rows(self._expand(second, enrolled), enrolled.weights, rows, columns)
 
     def _scales_lengths(self) -> bool:
         # One feature would be left with nothing but its sign.
@@ -176,15 +171,3 @@ def _check_model(model: Any, X: Array) -> tuple[Array, Array, Array]:
             "the transform that its vectors went through, such as a Kaldi recipe's transform.mat."
         )
     return mean, components, between
-
-
-def _dot_rows(left: Array, right: Array, rows: Rows, columns: Rows) -> Array:
-    """``(left @ right.T)[rows, columns]``."""
-    if len(left) * len(right) <= _CELLS_A_TRIAL * len(rows):
-        return (left @ right.T)[rows, columns]
-
-    def of_run(start: int) -> Array:
-        run = slice(start, start + _TRIALS_AT_ONCE)
-        return np.vecdot(left[rows[run]], right[columns[run]])
-
-    return np.concatenate(thread_map(of_run, range(0, len(rows) or 1, _TRIALS_AT_ONCE)))

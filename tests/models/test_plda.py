@@ -84,7 +84,7 @@ def test_appending_equals_enrolling_at_once(length_norm):
     assert_allclose(scorer.score_matrix(X), expected, atol=1e-10)
 
 
-@pytest.mark.parametrize("n_trials", [3, 700, 9000])
+@pytest.mark.parametrize("n_trials", [3, 70_000])
 def test_trials_are_the_cells_of_the_matrix(n_trials):
     X, speakers = draw_vectors(100, 3)
     scorer = PLDAScorer(shrinkage=0.1).fit(X[1:], speakers[1:])
