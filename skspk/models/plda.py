@@ -15,6 +15,8 @@ from skspk.io._plda import check_plda, read_plda
 from skspk.models._scatter import measure, named_vectors
 from skspk.models.vectors import VectorClassifier
 
+_LARGEST_VALUE = 1e30  # Scores hold squares, which must not overflow.
+
 
 class PLDAScorer(VectorClassifier):
     """Score by the likelihood ratio of two-covariance PLDA.
@@ -133,12 +135,19 @@ class PLDAScorer(VectorClassifier):
         enrolled = self._predict(vectors, np.ones(len(vectors), np.intp))
         return plda.dot_rows(self._expand(second, enrolled), enrolled.weights, rows, columns)
 
+    def _check_vectors(self, X: Any, reset: bool = False) -> Array:
+        X = super()._check_vectors(X, reset)
+        if max(X.max(), -X.min()) > _LARGEST_VALUE:
+            row = np.abs(X).max(axis=1).argmax()
+            raise ValueError(f"Utterance {row} has a value beyond {_LARGEST_VALUE:g}. Scale it.")
+        return X
+
     def _scales_lengths(self) -> bool:
         # One feature would be left with nothing but its sign.
         return bool(self.length_norm) and self.n_features_in_ > 1
 
     def _project(self, probes: Any) -> Array:
-        vectors = self._check_vectors(probes) - self.mean_
+        vectors: Array = self._check_vectors(probes) - self.mean_
         if self._scales_lengths() and self.length_norm != "kaldi":
             vectors = plda.normalise_length(vectors)
         return vectors @ self.components_.T

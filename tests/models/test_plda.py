@@ -109,10 +109,12 @@ def test_a_pair_scores_the_same_either_way_round(method, length_norm):
     assert forth[1] < min(forth[[0, 2, 3]])
 
 
-def test_a_vector_at_the_mean_scores_a_number():
+def test_no_vector_scores_nan():
     X, speakers = draw_vectors(10, 3)
     scorer = PLDAScorer().fit(X, speakers)
     assert np.isfinite(scorer.score_matrix(scorer.mean_[None])).all()
+    with pytest.raises(ValueError, match="Utterance 1 has a value beyond"):
+        scorer.score_matrix(X[:2] * [[1], [1e200]])
 
 
 def test_a_background_without_names_is_refused_with_the_remedy():
