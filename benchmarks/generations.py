@@ -39,8 +39,8 @@ def ivectors(corpus: Bunch, _: Path) -> Results:
     pipeline = make_pipeline(
         skspk.CepstralFeatures(n_coefficients=24),
         skspk.CMSTransformer(with_std=True, skip=list(range(4, 24))),
-        skspk.IVectorExtractor(UBM(256), 200, n_iter=5),
-        PLDAScorer(),
+        skspk.IVectorExtractor(UBM(256), 300, n_iter=5),
+        PLDAScorer(shrinkage=0.5),
     )
     system = skspk.Augmenter(pipeline, background_seconds=37_000)
     yield "i-vectors, PLDA", run(system, corpus, corpus.data, speakers=corpus.speaker)
