@@ -21,6 +21,7 @@ _VARIANCE_WEIGHT = 0.6
 # No speech lies this many standard deviations out. Beyond it, float32 squares could overflow.
 _FARTHEST = 1e3
 _EM_ITERATIONS = 4
+_UTTERANCES_AT_ONCE = 126
 # What a small background shows of a component is weighed against so much that shows nothing.
 _PRIOR_FRAMES, _PRIOR_UTTERANCES = 30, 10
 # The frames a component at which a voice's own deviations are as strong as the noise of sampling.
@@ -41,18 +42,15 @@ def deviations(ubm: Mixture, utterance: Utterances) -> tuple[Array, Array]:
     return counts, counts[:, None] * averages
 
 
-def gather(ubm: Mixture, utterances: Utterances) -> Block:
-    """The `deviations` of each utterance."""
+def gather(ubm: Mixture, utterances: Utterances) -> list[Block]:
+    """The `deviations` of the utterances, in blocks."""
     singles = utterances.singles()
-    counts = np.empty((len(singles), len(ubm)), np.float32)
-    sums = np.empty((len(singles), 2 * ubm.means.size), np.float32)
 
-    def fill(row: int) -> None:
-        counts[row], own = deviations(ubm, singles[row])
-        sums[row] = own.ravel()
+    def block(start: int) -> Block:
+        run = [deviations(ubm, one) for one in singles[start : start + _UTTERANCES_AT_ONCE]]
+        return Block(np.array([n for n, _ in run]), np.array([sums.ravel() for _, sums in run]))
 
-    thread_map(fill, range(len(singles)))
-    return Block(counts, sums)
+    return thread_map(block, range(0, len(singles), _UTTERANCES_AT_ONCE))
 
 
 def find_loadings(ubm: Mixture, blocks: list[Block], n_directions: int) -> Array:

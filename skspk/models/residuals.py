@@ -1,6 +1,7 @@
 """A classifier that compares statistics, once the channel's share of them is removed."""
 
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from skspk.gmm.residuals import (
 from skspk.gmm.subspace import Subspace
 from skspk.models.ubm import background_of, obtain_ubm
 
-_MOST_UTTERANCES, _MOST_FOR_GAINS, _UTTERANCES_AT_ONCE = 3000, 500, 252
+_MOST_UTTERANCES, _MOST_FOR_GAINS = 3000, 500
 # With fewer, the directions would be those of the background's own few voices.
 _UTTERANCES_A_DIRECTION = 8
 
@@ -103,8 +104,7 @@ class ResidualGMM(SpeakerClassifier):
         most = min(len(rows) // _UTTERANCES_A_DIRECTION, ubm.means.size)
         if (n_removed := min(self.n_directions, most)) == 0:
             return np.zeros((0, len(ubm), 2 * batch.n_features), np.float16)
-        runs = np.array_split(rows, -(-len(rows) // _UTTERANCES_AT_ONCE))
-        blocks = [block for run in runs for block in batch.select(run).map(partial(gather, ubm))]
+        blocks = list(chain(*batch.select(rows).map(partial(gather, ubm))))
         return find_loadings(ubm, blocks, n_removed).astype(np.float16)
 
     @cached_property
