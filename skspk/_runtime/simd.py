@@ -116,6 +116,20 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> tuple:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> tuple:
+    """Start to bring ``array[index]`` into the cache. An index past the end does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: list) -> None:
+        address = _address(context, builder, signature, values, Vector(array.dtype))
+        read, locality, data = map(cgutils.int32_t, (0, 2, 1))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), read, locality, data])
+
+    return types.void(array, index), generate
+
+
+@intrinsic
 def full(_: Any, scalar: Any) -> tuple:
     """A vector with ``scalar`` in every lane."""
     return _lower(Vector(scalar), (scalar,), lambda _, vector: vector, Vector(scalar))
@@ -124,8 +138,9 @@ def full(_: Any, scalar: Any) -> tuple:
 @intrinsic
 def widen(_: Any, vector: Any) -> tuple:
     """Convert float32 lanes to float64."""
-    doubles = ir.VectorType(ir.DoubleType(), LANES)
-    return _lower(Vector(types.float64), (vector,), lambda build, a: build.fpext(a, doubles))
+    doubles = ir.VectorType(ir.DoubleType(), vector.lanes)
+    result = Vector(types.float64, vector.lanes)
+    return _lower(result, (vector,), lambda builder, a: builder.fpext(a, doubles))
 
 
 def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
@@ -160,6 +175,16 @@ def maximum(_: Any, a: Any, b: Any) -> tuple:
 
 
 @intrinsic
+def minimum(_: Any, a: Any, b: Any) -> tuple:
+    """The lesser of each pair of lanes."""
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+
+    return _lower(a, (a, b), emit, a)
+
+
+@intrinsic
 def count_if_greater(_: Any, counts: Any, a: Any, b: Any) -> tuple:
     """Add one to ``counts`` in the lanes where ``a > b``."""
 
@@ -175,7 +200,7 @@ def at_least(_: Any, vector: Any, bound: Any) -> tuple:
     """An integer whose bit ``i`` says whether lane ``i`` reaches ``bound``."""
 
     def emit(builder: Any, a: Any, b: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(LANES))
+        bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(vector.lanes))
         return builder.zext(bits, ir.IntType(64))
 
     return _lower(types.int64, (vector, bound), emit, vector)
@@ -212,17 +237,46 @@ def total(_: Any, vector: Any) -> tuple:
     return _lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, ir.IRBuilder.fadd))
 
 
+def _bits(builder: Any, floats: Any) -> Any:
+    return builder.bitcast(floats, ir.VectorType(ir.IntType(32), floats.type.count))
+
+
 @intrinsic
 def _low_bits_as_exponent(_: Any, vector: Any) -> tuple:
     def emit(builder: Any, a: Any) -> Any:
-        return builder.bitcast(builder.shl(builder.bitcast(a, _INTEGERS), _INTEGERS(23)), a.type)
+        bits = _bits(builder, a)
+        return builder.bitcast(builder.shl(bits, bits.type(23)), a.type)
+
+    return _lower(vector, (vector,), emit)
+
+
+@intrinsic
+def exponent(_: Any, vector: Any) -> tuple:
+    """The base-2 logarithm of positive float32 lanes, rounded down."""
+
+    def emit(builder: Any, a: Any) -> Any:
+        bits = _bits(builder, a)
+        biased = builder.lshr(bits, bits.type(23))
+        return builder.sitofp(builder.sub(biased, bits.type(127)), a.type)
+
+    return _lower(vector, (vector,), emit)
+
+
+@intrinsic
+def mantissa(_: Any, vector: Any) -> tuple:
+    """What is left of them, from 1 to 2, after dividing by two to that power."""
+
+    def emit(builder: Any, a: Any) -> Any:
+        bits = _bits(builder, a)
+        fraction = builder.and_(bits, bits.type(2**23 - 1))
+        return builder.bitcast(builder.or_(fraction, bits.type(127 << 23)), a.type)
 
     return _lower(vector, (vector,), emit)
 
 
 @register_jitable
 def exp(x: Any) -> Any:
-    """The exponential of float32 lanes that are at most 0; anything below -80 counts as -80."""
+    """The exponential of float32 lanes that are at most 80; anything below -80 counts as -80."""
     x = maximum(x, -80.0)
     # Adding 1.5 * 2**23 rounds to a whole number, which lands in the float's lowest bits.
     rounder = np.float32(1.5 * 2**23 + 127)

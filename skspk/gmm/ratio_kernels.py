@@ -1,15 +1,16 @@
 """The inner loops of top-C scoring, with a speaker in each vector lane."""
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.simd import LANES, load, store
+from skspk._runtime.simd import LANES, WIDE_LANES, load_wide, store
 from skspk.gmm.mixture import Array
 
-# Frames that chose the same component are scored four at a time, sharing each load.
-GROUP = 4
+# Frames that chose the same component are scored six at a time, sharing each load.
+GROUP = 6
 
 
 @kernel
@@ -35,57 +36,94 @@ def sort_by_component(chosen: NDArray, n_components: int) -> tuple[NDArray, NDAr
 
 
 @kernel
-def fill_residuals(
-    frames: Array, chosen: NDArray, slots: NDArray, means: Array, inverse_std: Array, out: Array
+def fill_slots(
+    frames: Array, selection: tuple, slots: NDArray, ubm: tuple, terms: Array, sources: NDArray
 ) -> None:
-    """Write each frame as its chosen components see it, ``u``, and ``u²`` if there is room."""
-    n_features = frames.shape[1]
+    """Give each slot its frame's number, and its terms: the log-posterior, ``u`` and ``u²``.
+
+    ``u`` is the frame as the component sees it. Powers that have no room are left out.
+    """
+    (chosen, log_posteriors), (means, inverse_std) = selection, ubm
+    n_features = min(frames.shape[1], terms.shape[1] - 1)
     for t in range(chosen.shape[0]):
         for k in range(chosen.shape[1]):
             c, slot = np.uintp(chosen[t, k]), slots[t, k]
+            sources[slot], terms[slot, 0] = t, log_posteriors[t, k]
             for f in range(n_features):
-                out[slot, f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
-            for f in range(out.shape[1] - n_features):
-                out[slot, n_features + f] = out[slot, f] ** 2
+                terms[slot, 1 + f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
+            for f in range(terms.shape[1] - 1 - n_features):
+                terms[slot, 1 + n_features + f] = terms[slot, 1 + f] ** 2
+
+
+@register_jitable
+def _add_ratio(sums: Array, t: int, log_ratio: Array) -> None:
+    store(sums, (t, 0), load_wide(sums, (t, 0)) + simd.exp(simd.minimum(log_ratio, 80.0)))
 
 
 @kernel
-def pair_log_ratios(table: Array, group_components: NDArray, residuals: Array, out: Array) -> None:
-    """For every slot, the log-ratio of each speaker's component to the UBM's."""
-    for group in range(len(group_components)):
-        c, slot = group_components[group], group * GROUP
-        first = second = third = fourth = load(table, (c, 0, 0))
-        for f in range(residuals.shape[1]):
-            slopes = load(table, (c, 1 + f, 0))
-            first += slopes * residuals[slot, f]
-            second += slopes * residuals[slot + 1, f]
-            third += slopes * residuals[slot + 2, f]
-            fourth += slopes * residuals[slot + 3, f]
-        store(out, (slot, 0), first)
-        store(out, (slot + 1, 0), second)
-        store(out, (slot + 2, 0), third)
-        store(out, (slot + 3, 0), fourth)
-
-
-@kernel
-def add_frame_log_ratios(
-    log_ratios: Array, slots: NDArray, log_posteriors: Array, owners: NDArray, totals: Array
+def sum_ratios(
+    table: Array, group_components: NDArray, terms: Array, sources: NDArray, sums: Array
 ) -> None:
-    """Add log Σ posterior × ratio, for each frame, to its utterance's row of ``totals``."""
-    n_frames, n_top = slots.shape
-    # Logarithms are dear, so frames are multiplied for as long as float64 surely holds them.
-    product = np.ones(LANES)
-    for t in range(n_frames):
-        peak = simd.full(np.float32(-np.inf))
-        for k in range(n_top):
-            peak = simd.maximum(peak, load(log_ratios, (slots[t, k], 0)) + log_posteriors[t, k])
-        sums = simd.full(np.float32(0))
-        for k in range(n_top):
-            sums += simd.exp(load(log_ratios, (slots[t, k], 0)) + log_posteriors[t, k] - peak)
-        owner = owners[t]
-        store(totals, (owner, 0), load(totals, (owner, 0)) + simd.widen(peak))
-        store(product, (0,), load(product, (0,)) * simd.widen(sums))
-        if t % 64 == 63 or t + 1 == n_frames or owners[t + 1] != owner:
-            for lane in range(LANES):
+    """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's."""
+    for t in range(len(sums)):
+        for lane in range(WIDE_LANES):
+            sums[t, lane] = 0
+    for group in range(len(group_components)):
+        component, slot = group_components[group], group * GROUP
+        i, j, k, m, n = slot + 1, slot + 2, slot + 3, slot + 4, slot + 5
+        constant = load_wide(table, (component, 0, 0))
+        a, b, c = constant + terms[slot, 0], constant + terms[i, 0], constant + terms[j, 0]
+        d, e, f = constant + terms[k, 0], constant + terms[m, 0], constant + terms[n, 0]
+        for term in range(1, terms.shape[1]):
+            # A cohort's tables come from main memory, in bursts that the processor cannot foresee.
+            for lane in range(0, WIDE_LANES, LANES):
+                simd.prefetch(table, (component + 1, term, lane))
+            slopes = load_wide(table, (component, term, 0))
+            a += slopes * terms[slot, term]
+            b += slopes * terms[i, term]
+            c += slopes * terms[j, term]
+            d += slopes * terms[k, term]
+            e += slopes * terms[m, term]
+            f += slopes * terms[n, term]
+        _add_ratio(sums, sources[slot], a)
+        _add_ratio(sums, sources[i], b)
+        _add_ratio(sums, sources[j], c)
+        _add_ratio(sums, sources[k], d)
+        _add_ratio(sums, sources[m], e)
+        _add_ratio(sums, sources[n], f)
+
+
+@kernel
+def _sum_about_peak(table: Array, chosen: NDArray, slots: NDArray, terms: Array) -> tuple:
+    """One frame's sum again, however large or small: a logarithm, and the factor that remains."""
+    peak = total = load_wide(table, (0, 0, 0))
+    for k in range(len(chosen)):
+        log_ratio = load_wide(table, (chosen[k], 0, 0)) + terms[slots[k], 0]
+        for term in range(1, terms.shape[1]):
+            log_ratio += load_wide(table, (chosen[k], term, 0)) * terms[slots[k], term]
+        if k == 0:
+            peak, total = log_ratio, log_ratio * 0 + 1
+        else:
+            before, peak = peak, simd.maximum(peak, log_ratio)
+            total = total * simd.exp(before - peak) + simd.exp(log_ratio - peak)
+    return peak, total
+
+
+@kernel
+def add_logarithms(sums: Array, pairs: tuple, table: Array, owners: NDArray, totals: Array) -> None:
+    """Add the logarithm of each frame's sum to its utterance's row of ``totals``."""
+    chosen, slots, terms = pairs
+    # Logarithms are dear, so mantissas are multiplied for as long as float64 surely holds them.
+    product = np.ones(WIDE_LANES)
+    for t in range(len(owners)):
+        total, owner = load_wide(sums, (t, 0)), owners[t]
+        logarithms = load_wide(totals, (owner, 0))
+        if simd.count_bits(simd.at_least(total, 1e-25) ^ simd.at_least(total, 1e30)) < WIDE_LANES:
+            peak, total = _sum_about_peak(table, chosen[t], slots[t], terms)
+            logarithms += simd.widen(peak)
+        store(totals, (owner, 0), logarithms + simd.widen(simd.exponent(total)) * np.log(2.0))
+        store(product, (0,), load_wide(product, (0,)) * simd.widen(simd.mantissa(total)))
+        if t % 512 == 511 or t + 1 == len(owners) or owners[t + 1] != owner:
+            for lane in range(WIDE_LANES):
                 totals[owner, lane] += np.log(product[lane])
                 product[lane] = 1.0

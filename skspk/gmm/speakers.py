@@ -1,6 +1,6 @@
 """Speaker models coupled to a UBM, and the mean frame log-likelihood ratio that scores them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._runtime.compiler import read_only
-from skspk._runtime.simd import LANES, aligned_zeros
+from skspk._runtime.simd import WIDE_LANES, aligned_zeros
 from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks, log_likelihoods
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.utterances import Recall, Utterances, afresh
 
-_CHUNK_PAIRS = 10240
+_CHUNK_PAIRS = 20480
 
 
 def relative_to(ubm: Mixture, adapted: dict[str, Array]) -> dict[str, Array]:
@@ -74,10 +74,10 @@ class SpeakerModels:
         """Score ``(n_utterances, n_speakers)``, on each frame's ``n_top`` components or on all."""
         speakers = np.arange(len(self)) if speakers is None else speakers
         if n_top is not None and n_top < len(self.ubm):
-            tiles, tile_of = np.unique(speakers // LANES, return_inverse=True)
+            tiles, tile_of = np.unique(speakers // WIDE_LANES, return_inverse=True)
             add_chunk = partial(self._top_totals, n_top, self._tables(tiles.tolist()))
             totals = _sum_by_utterance(add_chunk, utterances, -(-_CHUNK_PAIRS // n_top))
-            totals = totals[:, tile_of * LANES + speakers % LANES]
+            totals = totals[:, tile_of * WIDE_LANES + speakers % WIDE_LANES]
         elif self._adapted == {"weights"}:
             ratios = (self._stack("weights", speakers) / self.ubm.weights).T.astype(np.float32)
             totals = _sum_by_utterance(partial(self._reweighted_totals, ratios), utterances, 2048)
@@ -116,35 +116,20 @@ class SpeakerModels:
     def _top_totals(self, n_top: int, tiles: list[Array], frames: Array, owners: NDArray) -> Array:
         selection = self.recall(("top", n_top), [frames], partial(self._select, n_top, frames))
         chosen, log_posteriors = selection[0], selection[1].view(np.float32)
-        totals = np.zeros((len(tiles), owners[-1] + 1, LANES))
-        pairs = self._pair_log_ratios(tiles, frames, chosen)
-        for (log_ratios, slots), out in zip(pairs, totals, strict=True):
-            ratio_kernels.add_frame_log_ratios(log_ratios, slots, log_posteriors, owners, out)
-        return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1)
-
-    def _pair_log_ratios(
-        self, tiles: Iterable[Array], frames: Array, chosen: NDArray
-    ) -> Iterator[tuple[Array, NDArray]]:
-        """For each tile: rows of log-ratios, and the row of each (frame, chosen component)."""
-        if self._adapted == {"weights"}:
-            slots = chosen.astype(np.uintp)
-            yield from ((tile[:, 0], slots) for tile in tiles)
-            return
         slots, groups = ratio_kernels.sort_by_component(chosen, len(self.ubm))
-        n_terms = frames.shape[1] * (2 if "spreads" in self._adapted else 1)
-        residuals = np.zeros((len(groups) * ratio_kernels.GROUP, n_terms), np.float32)
-        ratio_kernels.fill_residuals(
-            read_only(frames),
-            chosen,
-            slots,
-            read_only(self.ubm.means),
-            self._inverse_std,
-            residuals,
+        terms = np.zeros((len(groups) * ratio_kernels.GROUP, tiles[0].shape[1]), np.float32)
+        # The slots that only fill up a group add to a spare row.
+        sources = np.full(len(terms), len(frames), np.uint32)
+        sums = aligned_zeros((len(frames) + 1, WIDE_LANES), np.float32)
+        ubm = read_only(self.ubm.means), self._inverse_std
+        ratio_kernels.fill_slots(
+            read_only(frames), (chosen, log_posteriors), slots, ubm, terms, sources
         )
-        log_ratios = aligned_zeros((len(residuals), LANES), np.float32)
-        for tile in tiles:
-            ratio_kernels.pair_log_ratios(tile, groups, residuals, log_ratios)
-            yield log_ratios, slots
+        totals = np.zeros((len(tiles), owners[-1] + 1, WIDE_LANES))
+        for tile, out in zip(tiles, totals, strict=True):
+            ratio_kernels.sum_ratios(tile, groups, terms, sources, sums)
+            ratio_kernels.add_logarithms(sums, (chosen, slots, terms), tile, owners, out)
+        return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1)
 
     @cached_property
     def _inverse_std(self) -> Array:
@@ -167,15 +152,16 @@ class SpeakerModels:
         return {}
 
     def _tables(self, tiles: list[int]) -> list[Array]:
-        """The polynomials of each tile of 16 speakers, ``(component, term, lane)``.
+        """The polynomials of each tile of speakers, ``(component, term, lane)``.
 
         A tile is built when it is first scored, so one claim costs the same among many speakers.
         """
 
         def build(tile: int) -> None:
-            terms = self._log_ratio_terms(range(len(self))[tile * LANES : (tile + 1) * LANES])
+            first = tile * WIDE_LANES
+            terms = self._log_ratio_terms(range(len(self))[first : first + WIDE_LANES])
             speakers = np.concatenate(terms, axis=2, dtype=np.float32)
-            table = aligned_zeros((*speakers.shape[1:], LANES), np.float32)
+            table = aligned_zeros((*speakers.shape[1:], WIDE_LANES), np.float32)
             table[:, :, : len(speakers)] = speakers.transpose(1, 2, 0)
             self._built[tile] = table
 

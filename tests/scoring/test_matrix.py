@@ -71,7 +71,7 @@ def test_trials_are_cells_of_the_matrix(system, train, test, steps):
 
 def test_a_trial_costs_the_same_however_many_are_enrolled(features, count_calls):
     model = MAPAdaptedGMM(UBM(16)).fit(features, np.arange(len(features)))
-    passes = count_calls(ratio_kernels, "pair_log_ratios")
+    passes = count_calls(ratio_kernels, "sum_ratios")
     score_trials(model, features, [40], [3])
     assert len(passes) == 1
 
