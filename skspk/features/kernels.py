@@ -43,48 +43,80 @@ def standardize(frames: Array, window: int, with_std: bool, out: Array) -> None:
 
 @kernel
 def warp(frames: Array, quantiles: Array, out: Array) -> None:
-    """Rank every value within its window, and look the rank up in ``quantiles``.
-
-    The sum of sign(value − other) over the window is twice the mid-rank, less a constant.
-    """
+    """Rank every value within its window, and look twice the mid-rank up in ``quantiles``."""
     n_frames, n_features = frames.shape
     window = (len(quantiles) + 1) // 2
     track = np.zeros(n_frames + WIDE_LANES, frames.dtype)
-    balance = np.empty_like(track)
-    head, tail = window // 2, n_frames - window + window // 2
+    lesser, greater = np.empty_like(track), np.empty_like(track)
     for f in range(n_features):
         for t in range(n_frames):
             track[t] = frames[t, f]
-        # In rising order of time, each stretch overwrites the overhang of the one before.
-        for t in range(0, head, WIDE_LANES):
-            store(balance, (t,), _against_fixed(track, t, 0, window))
-        for t in range(head, tail, WIDE_LANES):
-            store(balance, (t,), _against_sliding(track, t, t - head, window))
-        for t in range(tail, n_frames, WIDE_LANES):
-            store(balance, (t,), _against_fixed(track, t, n_frames - window, window))
+        _count_lesser(track, window, lesser)
+        if _may_tie(track[:n_frames], window):
+            for t in range(n_frames):
+                track[t] = -track[t]
+            _count_lesser(track, window, greater)
+            for t in range(n_frames):
+                lesser[t] = (lesser[t] + window - 1 - greater[t]) / 2
         for t in range(n_frames):
-            out[t, f] = quantiles[np.uintp(np.intp(balance[t]) + window - 1)]
+            out[t, f] = quantiles[np.uint32(np.int32(lesser[t] + lesser[t]))]
+
+
+@kernel
+def _may_tie(track: Array, window: int) -> bool:
+    """Whether two values within a window are equal as float32, by a hash table of their times."""
+    n_bits = int(np.log2(len(track))) + 4
+    times = np.full(1 << n_bits, -1, np.int32)
+    for t in range(len(track)):
+        value = np.float32(track[t] + np.float32(0))  # The sum turns -0 into 0.
+        place = np.uint32(np.uint32(value.view(np.uint32) * 2654435761) >> 32 - n_bits)
+        while times[place] >= 0:
+            if np.float32(track[times[place]]) == value:
+                if t - times[place] < window:
+                    return True
+                break
+            place = np.uint32((place + 1) % len(times))
+        times[place] = t
+    return False
+
+
+@kernel
+def _count_lesser(track: Array, window: int, out: Array) -> None:
+    """For each value of a padded track, count the lesser ones in its window."""
+    n_frames = len(track) - WIDE_LANES
+    head, tail = window // 2, n_frames - window + window // 2
+    # In rising order of time, each stretch overwrites the overhang of the one before.
+    for t in range(0, head, WIDE_LANES):
+        store(out, (t,), _against_fixed(track, t, 0, window))
+    for t in range(head, tail, WIDE_LANES):
+        store(out, (t,), _against_sliding(track, t, t - head, window))
+    for t in range(tail, n_frames, WIDE_LANES):
+        store(out, (t,), _against_fixed(track, t, n_frames - window, window))
 
 
 @kernel
 def _against_fixed(track: Array, t: int, start: int, window: int) -> Array:
     values = load_wide(track, (t,))
-    above = below = values * 0
-    for j in range(np.uintp(start), np.uintp(start + window)):
-        above = count_if_greater(above, values, track[j])
-        below = count_if_greater(below, track[j], values)
-    return above - below
+    # Two counts, so that neither waits for its last addition.
+    even = odd = values * 0
+    for j in range(start, start + window - 1, 2):
+        even = count_if_greater(even, values, track[np.uintp(j)])
+        odd = count_if_greater(odd, values, track[np.uintp(j + 1)])
+    if window % 2:
+        even = count_if_greater(even, values, track[start + window - 1])
+    return even + odd
 
 
 @kernel
 def _against_sliding(track: Array, t: int, start: int, window: int) -> Array:
     values = load_wide(track, (t,))
-    above = below = values * 0
-    for j in range(start, start + window):
-        other = load_wide(track, (j,))
-        above = count_if_greater(above, values, other)
-        below = count_if_greater(below, other, values)
-    return above - below
+    even = odd = values * 0
+    for j in range(start, start + window - 1, 2):
+        even = count_if_greater(even, values, load_wide(track, (j,)))
+        odd = count_if_greater(odd, values, load_wide(track, (j + 1,)))
+    if window % 2:
+        even = count_if_greater(even, values, load_wide(track, (start + window - 1,)))
+    return even + odd
 
 
 @kernel

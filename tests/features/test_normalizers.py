@@ -35,6 +35,15 @@ def test_a_long_recording_is_warped_without_seams(length):
     assert_allclose(FeatureWarper(31).transform(frames).ravel(), norm.ppf(ranks))
 
 
+@pytest.mark.parametrize("gap", [1, 30, 31])
+@pytest.mark.parametrize("pair", [(0.25, 0.25), (0.0, -0.0)])
+def test_warping_notices_a_single_tie(gap, pair):
+    frames = np.random.default_rng(0).normal(size=(200, 1)).astype(np.float32)
+    frames[[100, -1 - gap, -1], 0] = pair[0], *pair
+    ranks = [(rankdata(w, axis=0)[t] - 0.5) / 31 for t, w in windows_of(frames, 31)]
+    assert_allclose(FeatureWarper(31).transform(frames), norm.ppf(ranks), atol=1e-6)
+
+
 def test_warping_tells_apart_values_that_float32_cannot():
     assert np.all(np.diff(FeatureWarper().transform(1e4 + 1e-9 * np.arange(9)[:, None]).T) > 0)
 
