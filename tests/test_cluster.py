@@ -41,6 +41,14 @@ def test_arrays_and_bags_give_the_ubm_of_one_process(client, features):
     assert_allclose(expected.score_samples(bag), expected.score_samples(features), rtol=1e-7)
 
 
+def test_growth_fetches_its_small_samples_once(client, count_calls):
+    frames = np.random.default_rng(0).normal(size=(300_000, 2))
+    trips = count_calls(ClusterBatch, "_compute")
+    found = UBM(40).fit(da.from_array(frames, chunks=70_001))
+    assert len(trips) <= 4 + found.n_iter_
+    assert_allclose(found.means_, UBM(40).fit(frames).means_, atol=1e-6)
+
+
 @pytest.mark.parametrize(
     "steps",
     [

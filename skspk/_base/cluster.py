@@ -1,12 +1,16 @@
 """Dask collections as input. Dask is imported only when one is given."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from skspk._base.batch import Batch, locate
+from skspk.gmm.em import pool_step
+from skspk.gmm.mixture import Mixture
+from skspk.gmm.statistics import Statistics, accumulate
+from skspk.gmm.utterances import Utterances
 
 _FEW_PARTS = 8
 
@@ -30,6 +34,17 @@ def _unless_empty(function: Callable[[list], list], partition: Any) -> list:
 
 class ClusterBatch(Batch):
     """A batch whose parts stay on the workers. Dask recomputes those of a worker that dies."""
+
+    def accumulate(self, mixture: Mixture, step: int, first: int, reach: float) -> Statistics:
+        """Gather a small sample's statistics here, since that takes less than a round trip."""
+        unit = pool_step(self.n_frames)
+        if step == unit or step % unit or first % unit:
+            return super().accumulate(mixture, step, first, reach)
+        return accumulate(mixture, self._pool.every(step // unit, first // unit), reach)
+
+    @cached_property
+    def _pool(self) -> Utterances:
+        return Utterances([self.frames_at(np.arange(0, self.n_frames, pool_step(self.n_frames)))])
 
     def _call(self, function: Callable[..., Any], *args: Any) -> Any:
         import dask
