@@ -50,9 +50,9 @@ def fill_slots(
             c, slot = np.uintp(chosen[t, k]), slots[t, k]
             sources[slot], terms[slot, 0] = t, log_posteriors[t, k]
             for f in range(n_features):
-                terms[slot, 1 + f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
+                terms[slot, np.uintp(1 + f)] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
             for f in range(terms.shape[1] - 1 - n_features):
-                terms[slot, 1 + n_features + f] = terms[slot, 1 + f] ** 2
+                terms[slot, np.uintp(1 + n_features + f)] = terms[slot, np.uintp(1 + f)] ** 2
 
 
 @register_jitable

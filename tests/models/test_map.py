@@ -43,6 +43,16 @@ def test_top_scores_match_for_any_number_of_speakers_and_lengths(n_speakers, n_t
     assert_allclose(model.score_matrix(tests)[:, -1], expected, atol=1e-4)
 
 
+def test_ratios_too_large_or_small_for_float32_are_scored():
+    ubm = oracles.random_ubm(6, 3)
+    X = [oracles.speak(ubm, 300, seed) + shift for seed, shift in enumerate([0, 20, -20])]
+    model = MAPAdaptedGMM(ubm, n_top=3).fit(X, [0, 1, 2])
+    speakers = [(ubm.weights_, means, ubm.covariances_) for means in model.means_]
+    expected = [[oracles.score(x, s, oracles.parameters(ubm), 3) for s in speakers] for x in X]
+    assert np.min(expected) < -100 < 100 < np.max(expected)
+    assert_allclose(model.score_matrix(X), expected, rtol=1e-6, atol=1e-4)
+
+
 def test_an_unadapted_model_scores_zero(features, voices):
     model = MAPAdaptedGMM(UBM(32), relevance_factor=1e15).fit(features, voices.target)
     assert_allclose(model.score_matrix(features), 0, atol=1e-6)
