@@ -58,7 +58,7 @@ class _ProsodicAnalysis(Analysis):
         framing = Framing(self.sample_rate, length, step, self.preemphasis, bool(self.vad))
         samples, start = prepare(audio, framing)
         tracks = shared(audio, ("prosody", framing), lambda: _tracks(audio, samples, framing))
-        rows = np.rint(((cepstra.times - start) * self.sample_rate - length / 2) / step)
+        rows = np.rint(((np.asarray(cepstra.times) - start) * self.sample_rate - length / 2) / step)
         features = np.hstack([np.asarray(cepstra), tracks[rows.astype(np.intp)]])
         return with_note(features, (), "", cepstra.sound, cepstra.times)
 

@@ -75,7 +75,7 @@ def find_gains(residuals: Array) -> Array:
     noise = counts / (counts + 1)
     usual = powers.sum() / noise.sum() + _LEAST_POWER
     own = (powers.sum(axis=0) + _PRIOR_UTTERANCES * usual) / (noise.sum(axis=0) + _PRIOR_UTTERANCES)
-    return np.float32(np.sqrt(usual / own))
+    return np.sqrt(usual / own).astype(np.float32)
 
 
 def residuals(subspace: Subspace, gains: Array, utterances: Utterances) -> Array:
@@ -100,7 +100,7 @@ def scoring_vectors(residuals: Array, relevance: float) -> Array:
     the UBM resembles every other that does, so it is scaled down.
     """
     counts, sums = residuals[:, :, 0].astype(np.float64), residuals[:, :, 1:]
-    vectors = sums * np.float32((counts + relevance) ** -0.5)[:, :, None]
+    vectors = sums * ((counts + relevance) ** -0.5).astype(np.float32)[:, :, None]
     vectors = vectors.reshape(len(vectors), -1)
     frames_each = counts.mean(axis=1)
     noise = sums.shape[2] * (counts / (counts + relevance)).sum(axis=1)
@@ -109,7 +109,7 @@ def scoring_vectors(residuals: Array, relevance: float) -> Array:
     brevity = 1 + _FRAMES_TO_SETTLE / frames_each
     # The last factor spreads impostors' scores alike under UBMs of any size.
     scales = (noise * power) ** -0.5 * usual_power / power * (brevity * vectors.shape[1]) ** 0.25
-    vectors *= np.float32(scales)[:, None]
+    vectors *= scales.astype(np.float32)[:, None]
     return vectors
 
 

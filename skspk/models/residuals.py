@@ -93,7 +93,7 @@ class ResidualGMM(SpeakerClassifier):
         self.ubm_ = obtain_ubm(self.ubm, batch, labels)
         batch = background_of(batch, labels)
         self.loadings_ = self._find_loadings(batch)
-        vars(self).pop("_subspace", None)
+        self.__dict__.pop("_subspace", None)
         sample = batch.select(spread(np.arange(len(batch)), _MOST_FOR_GAINS))
         unweighted = partial(residuals, self._subspace, np.ones(len(self.ubm_.means_), np.float32))
         self.gains_ = find_gains(join_rows(sample.map(unweighted)))

@@ -82,7 +82,8 @@ class Augmenter(SystemWrapper):
     """
 
     # What was pickled before these parameters existed lacks them.
-    simulator, simulated_seconds = None, 6000.0
+    simulator: Any = None
+    simulated_seconds = 6000.0
 
     def __init__(
         self,
@@ -106,7 +107,7 @@ class Augmenter(SystemWrapper):
         recordings, background = list_recordings(X), is_background(y)
         copies = self._speed_copies(front_end, recordings, background)
         if self.simulator is not None:
-            real = [_Copy(row, "", "", recordings[row]) for row in np.flatnonzero(background)]
+            real = [_Copy(i, "", "", item) for i, item in enumerate(recordings) if background[i]]
             copies += self._channel_copies(front_end, real + copies)
         sources = np.array([copy.row for copy in copies], np.intp)
         # For each row of the background that the system sees, the row of ours that it came from.
