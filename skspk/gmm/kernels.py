@@ -144,6 +144,33 @@ def add_faint_moments(expanded: Array, posteriors: tuple, faint: float, moments:
 
 
 @kernel
+def add_blocks(
+    frames: Array, model: tuple, limits: tuple, scratch: tuple, sums: tuple, skipped: NDArray
+) -> float:
+    """The whole E-step in float32, without a return to Python. Give the log-likelihood.
+
+    A block with a frame too far out for that is left out, and marked in ``skipped``.
+    """
+    (centre, scale, panels), (farthest, reach, faint) = model, limits
+    expanded, expanded32, log_joint, values, components, bounds, log_totals = scratch
+    log_likelihood = 0.0
+    for start in range(0, len(frames), len(expanded)):
+        n = min(len(expanded), len(frames) - start)
+        if expand(frames[start : start + n], centre, scale, farthest, expanded, expanded32):
+            for t in range(n):
+                skipped[start + t] = True
+            continue
+        project(expanded32[: n + -n % FRAMES_AT_ONCE], panels, log_joint)
+        sparse_posteriors(log_joint[:n], reach, values, components, bounds, log_totals)
+        if faint:
+            add_faint_moments(expanded32[:n], (values, components, bounds), faint, sums[1])
+        add_moments(expanded[:n], (values, components, bounds), sums[0])
+        for t in range(n):
+            log_likelihood += log_totals[t]
+    return log_likelihood
+
+
+@kernel
 def _nth_largest(values: Array, size: int, n: int) -> np.float32:
     """Find it by counting, without branches. ``values`` is padded with minus infinity."""
     nth = np.float32(-np.inf)

@@ -7,15 +7,24 @@ from functools import reduce
 
 import numpy as np
 
-from skspk._runtime.simd import aligned_zeros, padded
+from skspk._runtime.compiler import read_only
+from skspk._runtime.simd import LANES, aligned_zeros, padded
 from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels
-from skspk.gmm.likelihood import CHUNK_FRAMES, EXACT_REACH, posterior_blocks
+from skspk.gmm.likelihood import (
+    CHUNK_FRAMES,
+    EXACT_REACH,
+    FARTHEST_IN_FLOAT32,
+    check_width,
+    posterior_blocks,
+)
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.utterances import Utterances
 
 # Most posteriors are fainter than this. Together they weigh so little that float32 can sum them.
 _FAINT = np.float32(1e-3)
+# A multiple of the frames that are multiplied at once, and few enough to stay in the cache.
+_BLOCK_FRAMES = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +97,11 @@ def accumulate(
     """
 
     def of_chunk(chunk: slice) -> Statistics:
-        shape = len(mixture), padded(1 + order * len(mixture.centre))
-        moments, faint_moments = aligned_zeros(shape, np.float64), aligned_zeros(shape, np.float32)
-        log_likelihood = 0.0
-        for block, posteriors in posterior_blocks(mixture, utterances.frames(chunk), reach):
-            if reach == EXACT_REACH and block.expanded32 is not None:
-                kernels.add_faint_moments(block.expanded32, posteriors[:3], _FAINT, faint_moments)
+        moments = aligned_zeros((len(mixture), padded(1 + order * len(mixture.centre))), np.float64)
+        log_likelihood, far = _add_near_frames(mixture, utterances.frames(chunk), reach, moments)
+        for block, posteriors in posterior_blocks(mixture, far, reach) if len(far) else ():
             kernels.add_moments(block.expanded, posteriors[:3], moments)
             log_likelihood += posteriors.log_likelihoods.sum()
-        moments += faint_moments
         n_frames = chunk.stop - chunk.start
         return Statistics(moments, mixture.centre, mixture.scale, log_likelihood, n_frames)
 
@@ -104,3 +109,28 @@ def accumulate(
     n_chunks = padded(-(-utterances.n_frames // (2 * CHUNK_FRAMES)), 4)
     size = max(-(-utterances.n_frames // n_chunks), CHUNK_FRAMES // 8)
     return thread_map(of_chunk, utterances.chunks(size), collect=add_up)
+
+
+def _add_near_frames(
+    mixture: Mixture, frames: Array, reach: float, moments: Array
+) -> tuple[float, Array]:
+    """Add the frames that float32 can align. Return their log-likelihood, and the other frames."""
+    if mixture.panels is None:
+        return 0.0, frames
+    check_width(mixture, frames)
+    depth, width = mixture.projection.shape
+    scratch = (
+        aligned_zeros((_BLOCK_FRAMES, padded(depth)), np.float64),
+        aligned_zeros((_BLOCK_FRAMES, padded(depth)), np.float32),
+        aligned_zeros((_BLOCK_FRAMES, width), np.float32),
+        np.empty(_BLOCK_FRAMES * width + LANES, np.float32),
+        np.empty(_BLOCK_FRAMES * width + LANES, np.int32),
+        np.zeros(_BLOCK_FRAMES + 1, np.int32),
+        np.empty(_BLOCK_FRAMES),
+    )
+    model = mixture.centre, mixture.scale, mixture.panels
+    limits = FARTHEST_IN_FLOAT32, reach, _FAINT * (reach == EXACT_REACH)
+    sums, skipped = (moments, aligned_zeros(moments.shape, np.float32)), np.zeros(len(frames), bool)
+    total = kernels.add_blocks(read_only(frames), model, limits, scratch, sums, skipped)
+    moments += sums[1]
+    return total - np.log(mixture.scale).sum() * np.sum(~skipped), frames[skipped]

@@ -37,6 +37,17 @@ def test_an_outlier_gets_its_true_likelihood():
     assert_allclose(ubm.score_samples(frames), expected, rtol=1e-6)
 
 
+def test_outliers_among_ordinary_frames_are_counted_once():
+    ubm = oracles.random_ubm(5, 3)
+    frames = oracles.speak(ubm, 500, 1)
+    frames[[70, 499]] = 300
+    stats, model = accumulate(ubm._mixture(), Utterances([frames])), oracles.parameters(ubm)
+    counts, means, _ = oracles.moments(frames, *model)
+    assert_allclose(stats.counts, counts, rtol=1e-4)
+    assert_allclose(stats.means, means, atol=1e-4)
+    assert stats.log_likelihood == pytest.approx(oracles.log_likelihoods(frames, *model).sum())
+
+
 @given(st.integers(1, 130), st.integers(1, 20), st.integers(2, 300), st.integers(0, 99))
 def test_statistics_add_and_posteriors_sum_to_one(n_components, n_features, n_frames, seed):
     ubm = oracles.random_ubm(n_components, n_features, seed)
