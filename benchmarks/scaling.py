@@ -32,9 +32,9 @@ from benchmarks.common import (
     reset_peak_memory,
 )
 from skspk import UBM, CepstralFeatures, FeatureWarper, MAPAdaptedGMM, score_matrix
-from skspk.datasets import RoomChannel, TelephoneChannel, load_corpus
+from skspk.datasets import RandomChannel, RoomChannel, TelephoneChannel, load_corpus
 from skspk.io import read_audio
-from skspk.metrics import eer_scorer, equal_error_rate, min_dcf, min_dcf_scorer
+from skspk.metrics import TrialScorer, equal_error_rate, min_dcf, min_dcf_scorer
 from skspk.model_selection import SessionKFold
 
 Rows = Iterator[list[str]]
@@ -71,20 +71,14 @@ def features() -> list[np.ndarray]:
 
 
 def command_line() -> Rows:
-    for system, most_seconds in [("gmm", 45), ("best", 180)]:
-        arguments = ["evaluate", str(os.environ.get("SKSPK_CORPUS", MANIFEST)), "--system", system]
-        code = (
-            "from benchmarks.common import memory_mb; from skspk.cli import main; "
-            f"main({arguments}); print(memory_mb())"
-        )
-        start = time.perf_counter()
-        peak = float(python(code).splitlines()[-1])
-        seconds = time.perf_counter() - start
+    for system, most_seconds in [("gmm", 45), ("best", 90)]:
+        manifest = os.environ.get("SKSPK_CORPUS", MANIFEST)
+        seconds, peak = command("evaluate", manifest, "--system", system)
         yield row(
             f"`skspk evaluate --system {system}`",
             f"{seconds:.0f} s, {peak:,.0f} MB",
-            f"{most_seconds} s" + ", 1,500 MB" * (system == "gmm"),
-            seconds < most_seconds and (system == "best" or peak < 1500),
+            f"{most_seconds} s, 1,500 MB",
+            seconds < most_seconds and peak < 1500,
         )
 
 
@@ -94,16 +88,79 @@ def search() -> Rows:
     pipeline().fit(X[::40], y[::40]).predict(X[:2])
     one = seconds_of(lambda: min_dcf_scorer(pipeline().fit(X[train], y[train]), X[test], y[test]))
     grid = {"mapadaptedgmm__relevance_factor": [2, 4, 8, 16, 32], "mapadaptedgmm__n_iter": [1, 3]}
-    scoring = {"eer": eer_scorer, "dcf": min_dcf_scorer}
     yield row("One fit and score, from audio", format_seconds(one))
-    for n_jobs in (1, 2):
-        with tempfile.TemporaryDirectory() as empty:
-            found = GridSearchCV(
-                pipeline(empty), grid, scoring=scoring, refit="dcf", cv=cv, n_jobs=n_jobs
-            )
-            whole = seconds_of(partial(found.fit, X, y, groups=corpus.session))
-        job = f"Search of 5 × 2 × 2 folds and a refit, from an empty cache, `n_jobs={n_jobs}`"
-        yield row(job, f"{whole:.1f} s, {whole / one:.1f}× that", "4×", whole < 4 * one)
+    scoring = TrialScorer({"eer": equal_error_rate, "dcf": min_dcf})
+    with tempfile.TemporaryDirectory() as empty:
+        found = GridSearchCV(pipeline(empty), grid, scoring=scoring, refit="dcf", cv=cv)
+        whole = seconds_of(partial(found.fit, X, y, groups=corpus.session))
+    job = "Search of 5 × 2 × 2 folds and a refit, from an empty cache"
+    yield row(job, f"{whole:.1f} s, {whole / one:.1f}× that", "3×", whole < 3 * one)
+
+
+def t_norm() -> Rows:
+    X, y = features(), corpus.target
+    train, test = ([X[i] for i in np.flatnonzero(rows)] for rows in (~is_test, is_test))
+    normalizer = skspk.ScoreNormalizer(MAPAdaptedGMM(UBM(512))).fit(train, y[~is_test])
+    plain, normed = (
+        measure(partial(system.score_matrix, test), 2).seconds
+        for system in (normalizer.estimator_, normalizer)
+    )
+    job = f"T-norm's scoring, {len(normalizer.cohort_.classes_):,} cohort models"
+    measured = f"{format_seconds(normed)}, {normed / plain:.1f}× the time without"
+    yield row(job, measured, "4×", normed < 4 * plain)
+
+
+def clips(n: int, seconds: float = 5) -> list[tuple[np.ndarray, int]]:
+    """Clips of the background, repeated if they are too few."""
+    audio = map(read_audio, corpus.data[corpus.role == "background"][:n])
+    cut = [(samples[: int(seconds * rate)], rate) for samples, rate in audio]
+    return (cut * n)[:n]
+
+
+def verifier() -> Rows:
+    audio, times = clips(1000), []
+    for n in (10, 1000):
+        team = skspk.enroll(skspk.load_pretrained(), audio[:n], np.arange(n))
+        enrol = partial(skspk.enroll, team, audio[:3], 0, replace=True)
+        verify = partial(team.verify, audio[-1:], 1)
+        jobs = [enrol, verify, partial(team.identify, audio[-1:])]
+        times.append([np.median([seconds_of(job) for _ in range(40)]) for job in jobs])
+    names = ["`enroll` on 15 s", "`verify` on 5 s", "`identify` on 5 s"]
+    for name, few, many in zip(names, *times, strict=True):
+        is_bound = "identify" not in name
+        job = f"Pretrained {name}, with 10 and with 1,000 enrolled"
+        measured = f"{format_seconds(few)}, {format_seconds(many)}: {many / few:.1f}×"
+        yield row(job, measured, "2×" * is_bound, many < 2 * few or not is_bound)
+    team = skspk.enroll(skspk.load_pretrained(), audio[:10], np.arange(10))
+    long = np.concatenate([samples for samples, _ in audio[:720]])
+    jobs = {
+        "`decide` on 100, then 1,000 clips": lambda k: team.decide(audio[: 100 * k]),
+        "`compare` on 50, then 500 pairs": lambda k: team.compare(*[audio[: 50 * k]] * 2),
+        "`verify` on 6 minutes, then an hour": lambda k: team.verify(
+            [(long[: len(long) // 10 * k], audio[0][1])], 1
+        ),
+    }
+    yield from growth_of(jobs)
+
+
+def growth_of(jobs: dict[str, Callable[[int], Any]]) -> Rows:
+    for name, job in jobs.items():
+        small, large = (measure(partial(job, k), 1).seconds for k in (1, 10))
+        measured = f"{format_seconds(small)}, {format_seconds(large)}: {large / small:.1f}×"
+        yield row(name, measured, "linear", large < 13 * small)
+
+
+def command(*arguments: Any) -> tuple[float, float]:
+    """The seconds that a command takes in a new process, and its peak megabytes."""
+    code = (
+        "import atexit, re, sys; from skspk.cli import main; "
+        "atexit.register(lambda: print(re.search(r'VmHWM:\\s*(\\d+)', "
+        "open('/proc/self/status').read())[1])); "
+        f"main({list(map(str, arguments))})"
+    )
+    start = time.perf_counter()
+    kilobytes = python(code).split()[-1]
+    return time.perf_counter() - start, int(kilobytes) * 1024 / 1e6
 
 
 def latency() -> Rows:
@@ -128,20 +185,24 @@ def latency() -> Rows:
 
 
 def start_up() -> Rows:
-    statements = [
-        "import sklearn.svm",
-        "import sklearn.svm, skspk",
-        "import sklearn.svm; from skspk import UBM",
+    model, clip = Path(os.environ["SKSPK_SCRATCH"], "team.skspk"), corpus.data[is_test][0]
+    command("enroll", model, "ann", *corpus.data[is_test][1:4])
+    yardstick = partial(seconds_of, partial(python, "import sklearn.pipeline, numba"))
+    runs = [
+        [yardstick(), *command("verify", model, "ann", clip), command("--help")[0]]
+        for _ in range(6)
     ]
-    runs = [[seconds_of(partial(python, code)) for code in statements] for _ in range(7)]
-    base, package, estimator = np.min(runs, axis=0)
-    yield row(
-        "`import skspk`, after `sklearn.svm`",
-        f"{max(0, package - base):.2f} s",
-        "0.3 s",
-        package - base < 0.3,
+    base, verify, peak, help_ = np.min(runs, axis=0)
+    measured = (
+        f"{verify:.2f} s, {verify / base:.2f}× importing scikit-learn and numba; {peak:.0f} MB"
     )
-    yield row("`from skspk import UBM`, which loads numba", f"{estimator - base:.2f} s")
+    yield row(
+        "`skspk verify` from a cold start",
+        measured,
+        "1.5×, 350 MB",
+        verify < 1.5 * base and peak < 350,
+    )
+    yield row("`skspk --help`", f"{help_:.2f} s", "0.3 s", help_ < 0.3)
     demo = "from skspk.cli import main; main(['demo'])"
     with tempfile.TemporaryDirectory() as empty:
         cold, warm = (seconds_of(partial(python, demo, NUMBA_CACHE_DIR=empty)) for _ in range(2))
@@ -193,10 +254,7 @@ def growth() -> Rows:
             system, [recording[: len(recording) // 10 * k]]
         ),
     }
-    for name, job in jobs.items():
-        small, large = (measure(partial(job, k), 1).seconds for k in (1, 10))
-        measured = f"{format_seconds(small)}, {format_seconds(large)}: {large / small:.1f}×"
-        yield row(name, measured, "linear", large < 13 * small)
+    yield from growth_of(jobs)
 
 
 def error_rates() -> Rows:
@@ -222,13 +280,14 @@ def cluster() -> Rows:
         wait(parts)
         for X in (frames, remote):
             UBM(2).fit(X)
-        for size in (512, 2048):
-            here, there = UBM(size), UBM(size)
-            share = seconds_of(partial(here.fit, frames)) / seconds_of(partial(there.fit, remote))
-            gap = np.abs(here.means_ - there.means_).max()
-            job = f"Train {size:,} components on {len(frames):,} frames, two Dask workers"
-            measured = f"{share:.0%} of one process's speed; means within {gap:.0e}"
-            yield row(job, measured, "60%", share > 0.6 and gap < 1e-4)
+        here, there = UBM(1024), UBM(1024)
+        share = (
+            measure(partial(here.fit, frames)).seconds / measure(partial(there.fit, remote)).seconds
+        )
+    gap = np.abs(here.means_ - there.means_).max()
+    job = f"Train 1,024 components on {len(frames):,} frames, two Dask workers"
+    measured = f"{share:.0%} of one process's speed; means within {gap:.0e}"
+    yield row(job, measured, "70%", share > 0.7 and gap < 1e-4)
 
 
 def estimators() -> Rows:
@@ -238,13 +297,18 @@ def estimators() -> Rows:
     audio = [read_audio(path) for path in corpus.data]
     weights = skspk.GMMWeightSupervector(ubm).fit_transform(X)
     means = skspk.GMMMeanSupervector(ubm).fit_transform(X)
+    extractor = skspk.IVectorExtractor(ubm, 100)
+    ivectors = clone(extractor).fit(X[::4]).transform(X)
     criteria = ["mle", "map", "mmie", "mmie_approx"]
     front_end = pipeline()[:-1]
     plain = make_pipeline(*front_end, gmm)
     cases: list[tuple[str, Any, Any]] = [
         ("CepstralFeatures(), Ogg files", CepstralFeatures(), corpus.data),
         ("CepstralFeatures(), waveforms", CepstralFeatures(), audio),
-        *((repr(e), e, audio) for e in (TelephoneChannel(), RoomChannel())),
+        *(
+            (repr(e), e, audio)
+            for e in (skspk.ProsodicFeatures(), TelephoneChannel(), RoomChannel(), RandomChannel())
+        ),
         *(
             (repr(e), e, X)
             for e in (skspk.CMSTransformer(True), skspk.RastaFilter(), FeatureWarper(), UBM())
@@ -257,6 +321,12 @@ def estimators() -> Rows:
         ),
         ("GMMWeightSupervector(ubm)", skspk.GMMWeightSupervector(ubm), X),
         ("GMMMeanSupervector(ubm)", skspk.GMMMeanSupervector(ubm), X),
+        ("ResidualGMM(ubm)", skspk.ResidualGMM(ubm), X),
+        ("IVectorExtractor(ubm, 100)", extractor, X),
+        *(
+            (f"{e!r}, i-vectors", e, ivectors)
+            for e in (skspk.SpeakerLDA(), skspk.WCCN(), skspk.PLDAScorer())
+        ),
         ("NAP(), mean supervectors", skspk.NAP(), means),
         ("CosineScorer(), mean supervectors", skspk.CosineScorer(), means),
         ("SpeakerSVM(), weight supervectors", skspk.SpeakerSVM(), weights),
@@ -274,7 +344,8 @@ def estimators() -> Rows:
         train, test = np.flatnonzero(~is_test)[::step], np.flatnonzero(is_test)[::step]
         is_table, fitted = isinstance(data, np.ndarray), clone(estimator)
         inputs = [data[rows] if is_table else [data[i] for i in rows] for rows in (train, test)]
-        fit = seconds_of(partial(fitted.fit, inputs[0], y[train]))
+        named = {"speakers": corpus.speaker[train]} if data is ivectors else {}
+        fit = seconds_of(partial(fitted.fit, inputs[0], y[train], **named))
         use = next(m for m in ("score_matrix", "transform", "score_samples") if hasattr(fitted, m))
         return [
             format_seconds(fit),
@@ -282,8 +353,8 @@ def estimators() -> Rows:
         ]
 
     for name, estimator, data in cases:
-        times(estimator, data, 6)
-        yield [f"`{name}`", *times(estimator, data, 6), *times(estimator, data, 1)]
+        large = times(estimator, data, 1)  # First, as a warm-up matters less to it.
+        yield [f"`{name}`", *times(estimator, data, 6), *large]
     is_target = np.arange(43_870) % 41 == 0
     scores, cells = np.random.default_rng(0).normal(3.0 * is_target), []
     for step in (6, 1):
@@ -298,6 +369,8 @@ SECTIONS = {
     for section in (
         command_line,
         search,
+        t_norm,
+        verifier,
         latency,
         start_up,
         large_ubm,
