@@ -399,7 +399,9 @@ def test_train_gives_its_options_and_speakers_to_the_default_verifier(run, manif
             seen.update(metadata, y=y)
             raise ValueError("seen")
 
-    monkeypatch.setattr(skspk, "make_verifier", lambda **options: seen.update(options) or Spy(None))
+    monkeypatch.setattr(
+        skspk, "make_verifier", lambda **options: seen.update(options) or Spy(skspk.CosineScorer())
+    )
     public = {"data": np.array(["public.flac"], object), "speaker": ["19"], "session": ["19/1"]}
     background = Bunch(**public, utterance=["u"])
     monkeypatch.setattr(skspk.datasets, "fetch_librispeech", lambda evaluation: background)

@@ -96,13 +96,19 @@ class Models(Mapping[Any, Model]):
 
     def columns(self, speakers: ArrayLike) -> Rows:
         """Find the position of each of ``speakers``."""
-        labels = np.ravel(speakers).tolist()
-        column_of = {label: self._columns.get(self.spelling(label)) for label in set(labels)}
-        for label in (label for label, column in column_of.items() if column is None):
+        labels = np.ravel(speakers)
+        # Each distinct label is looked up once, however long the list.
+        names, rows = (
+            (labels, None) if labels.dtype == object else np.unique(labels, return_inverse=True)
+        )
+        names = names.tolist()
+        column_of = {name: self._columns.get(self.spelling(name)) for name in set(names)}
+        for name in (name for name, column in column_of.items() if column is None):
             some = ", ".join(map(quote, self.labels[:5].tolist())) + ", ..." * (len(self) > 5)
             known = f"Enrolled are {some}" if self else "Nobody is."
-            raise ValueError(f"Speaker {quote(label)} is not enrolled. {known}")
-        return np.array([column_of[label] for label in labels], np.intp)
+            raise ValueError(f"Speaker {quote(name)} is not enrolled. {known}")
+        columns = np.array([column_of[name] for name in names], np.intp)
+        return columns if rows is None else columns[rows]
 
     def spelling(self, label: Any) -> Any:
         """The enrolled label that looks the same as this one, or else its normal form."""

@@ -1,14 +1,11 @@
 """List a Kaldi data directory."""
 
-import math
-import os
 import re
 import warnings
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import soundfile
 from numpy.typing import NDArray
 
 from skspk._base.messages import name_file, quote
@@ -25,7 +22,6 @@ _TIME = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _SEGMENT = re.compile(rf"(\S+)\s+({_TIME})\s+(-?{_TIME})(?:\s+(\d{{1,9}}))?", re.ASCII)
 _EXTRA_TABLE = re.compile(r"(?!spk2utt$|spk2gender$|utt2spk$)(spk|utt)2([\w-]+)")
 _SIDES = {"a": 0, "1": 0, "b": 1, "2": 1}
-_MAX_OVERSHOOT = 0.5  # seconds by which Kaldi's extract-segments lets a segment pass the end
 _WIDE_BAND = 16_000  # Hz; front ends resample anything faster to this themselves
 
 
@@ -71,7 +67,6 @@ class _Directory(dict[str, dict[str, Entry]]):
         self.folder = folder
         # A recording has many segments.
         self.audio, self.is_mono = cache(self._audio), cache(_is_mono)
-        self.duration = cache(_duration)
 
     def __missing__(self, name: str) -> dict[str, Entry]:
         self[name] = read_keyed(self.folder / name) if (self.folder / name).exists() else {}
@@ -164,8 +159,6 @@ class _Directory(dict[str, dict[str, Entry]]):
         if channel is None and side is not None and not self.is_mono(path):
             channel = side
         part = replace(segment, path=path, channel=channel)
-        if part.end is not None and 0 < part.end - self.duration(path) <= _MAX_OVERSHOOT:
-            part = replace(part, end=None)
         return path if part == Recording(path) else part
 
     def _audio(self, recording: str) -> tuple[str, int | str | None]:
@@ -194,14 +187,6 @@ def _refusal(entry: Entry, reason: str) -> _NoAudio:
         f"{entry.where}: {quote(entry.value)} is a command, and commands are never run. We cannot "
         f"stand in for it: {reason}. Run it yourself, and name the WAV file that it makes."
     )
-
-
-def _duration(path: str) -> float:
-    """What the header declares. Other files are not opened until they are read."""
-    try:
-        return soundfile.info(os.fsencode(path) if os.name == "posix" else path).duration
-    except (soundfile.LibsndfileError, TypeError):  # soundfile takes a .raw file for a misuse
-        return math.inf
 
 
 def _is_mono(path: str) -> bool:

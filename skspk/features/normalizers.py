@@ -43,7 +43,7 @@ class _Normalizer(UtteranceTransformer):
             return map_partitions(self.transform, X)
         batch = check_frames(self, X, reset=reset)
         step = describe_step(self, **self.get_params())
-        key = (type(self), repr(self.get_params())) if self._is_slow else None
+        key: Any = (type(self), repr(self.get_params())) if self._is_slow else None
         return map_frames(self._normalize, X, batch, step, key)
 
     def _check_parameters(self) -> None:

@@ -7,6 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from skspk._base.labels import is_background
 from skspk._base.models import Models
 from skspk._base.protocol import SpeakerClassifier
 from skspk.features import AudioFrontEnd
@@ -77,6 +78,11 @@ def classifier_of(system: Any) -> SpeakerClassifier:
 def run_front_end(system: Any, X: Any) -> Any:
     """Transform ``X`` by every step but the last."""
     for step in steps_of(system)[:-1]:
+        if is_background(getattr(step, "classes_", [])).any():
+            raise ValueError(
+                f"{type(step).__name__} took all the background for one speaker. Use SpeakerLDA, "
+                "which learns from speakers=, or fit this step on the true names and freeze it."
+            )
         X = step.transform(X)
     return X
 

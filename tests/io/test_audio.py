@@ -67,7 +67,8 @@ def test_every_sample_file_is_read_or_refused_with_a_remedy(shared_data):
             assert found == audio_rate(path) == rate
             with pytest.raises(ValueError, match="no channel"):
                 read_audio(path, channel=n_channels)
-            if path.suffix == ".wav" and "ulaw" not in path.name:
+            # scipy reads no µ-law, and RF64 only from 1.14 on.
+            if path.suffix == ".wav" and "ulaw" not in path.name and "rf64" not in path.name:
                 expected, _ = read_audio(wavfile.read(path)[::-1], channel=n_channels - 1)
                 assert_allclose(samples, expected, atol=1e-7, err_msg=path.name)
     assert sorted(path.name[-9:-4] for path in unread) == ["36bit", "45bit", "53bit"]

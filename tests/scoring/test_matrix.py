@@ -1,13 +1,16 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_curve
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from skspk import (
     UBM,
     CepstralFeatures,
+    CosineScorer,
     GMMWeightSupervector,
     MAPAdaptedGMM,
     MMIEWeightGMM,
@@ -36,6 +39,14 @@ def test_any_classifier_gives_a_column_for_each_speaker(classifier, labels):
     speakers = [label for label in labels if str(label) != "-1"]
     assert scores.shape == (len(X), len(speakers))
     assert_array_equal(y[scores.argmax(axis=0)], speakers)
+
+
+def test_a_step_that_took_the_background_for_a_speaker_is_refused():
+    X, y = np.random.default_rng(0).normal(size=(12, 3)), np.repeat([-1, 0, 1], 4)
+    system = make_pipeline(LinearDiscriminantAnalysis(), CosineScorer())
+    assert score_matrix(system.fit(X, y + 1), X).shape == (12, 3)
+    with pytest.raises(ValueError, match="Use SpeakerLDA"):
+        score_matrix(system.fit(X, y), X)
 
 
 def test_a_scorer_counts_strangers_as_impostors(system, train, test):

@@ -59,7 +59,7 @@ class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
         twin = copy.copy(self)
         twin.__dict__ = {k: v for k, v in vars(self).items() if not k.endswith("_")}
         twin.models_ = twin._fit(X, labels, {k: v for k, v in params.items() if v is not None})
-        self.__dict__ = vars(twin)
+        self.__dict__ = twin.__dict__
         return self
 
     def train(self, X: Any, y: NDArray, **metadata: Any) -> Self:

@@ -133,7 +133,7 @@ class ScoreNormalizer(SystemWrapper):
             (name, ScoreNormalizer(last, self.method, cohort_size=self.cohort_size)),
         ]
         pipeline = fit_system(pipeline, X, y, metadata)
-        vars(self).update(vars(pipeline[-1]), estimator=self.estimator, trained_=[pipeline])
+        self.__dict__.update(vars(pipeline[-1]), estimator=self.estimator, trained_=[pipeline])
         pipeline.steps[-1] = name, pipeline[-1].trained_[0]
         return self.models_
 
