@@ -106,7 +106,9 @@ def describe_step(step: BaseEstimator, **settings: Any) -> str:
     def plain(value: Any) -> str:
         if value is None or isinstance(value, str):
             return str(value)
-        return " ".join(f"{number:.10g}" for number in np.ravel(value).astype(float))
+        if isinstance(value, int | float):
+            return f"{value:.10g}"
+        return " ".join(f"{number:.10g}" for number in np.ravel(value).astype(float).tolist())
 
     return join_step(type(step).__name__, {name: plain(value) for name, value in settings.items()})
 

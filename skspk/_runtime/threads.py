@@ -60,19 +60,25 @@ if hasattr(os, "register_at_fork"):
 
 
 def _become_worker() -> None:
-    _this_thread.is_worker = True
+    _this_thread.share = 1
     # An OpenMP build of BLAS keeps its limit for each thread.
     _libraries().limit(limits=1, user_api="blas")
 
 
 @contextmanager
 def spare_threads() -> Iterator[int]:
-    """Yield how many threads the caller may keep busy: one, in a worker of `thread_map`."""
-    if getattr(_this_thread, "is_worker", False):
-        yield 1
-    else:
-        with _cores.borrow() as n_threads:
-            yield n_threads
+    """Yield how many threads the caller may keep busy: one, in a worker of `thread_map`.
+
+    Many small jobs in one such block pay once for setting the limits of BLAS.
+    """
+    if share := getattr(_this_thread, "share", 0):
+        yield share
+        return
+    with _cores.borrow() as _this_thread.share:
+        try:
+            yield _this_thread.share
+        finally:
+            _this_thread.share = 0
 
 
 def thread_map(

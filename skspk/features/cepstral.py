@@ -1,7 +1,6 @@
 """The estimator that turns recordings into frames."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from statistics import median_low
 from typing import Any, NamedTuple, Self
 
@@ -144,7 +143,7 @@ class CepstralFeatures(AudioFrontEnd):
         analysis = self._fitted_analysis()
         if is_dask(X):
             return map_partitions(self.transform, X)
-        front_end = (describe_step(self, **asdict(analysis)),)
+        front_end = (describe_step(self, **vars(analysis)),)
         refuses = self.narrowband == "refuse"
         checks_band = refuses and getattr(self, "is_wideband_", False)
 

@@ -1,6 +1,6 @@
 """Cepstra with what they leave out: the loudness and the pitch of each frame."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -45,7 +45,7 @@ class ProsodicFeatures(CepstralFeatures):
         return np.append(super().get_feature_names_out(), ["energy", "denergy", "pitch", "voicing"])
 
     def _analysis(self, rate: int) -> Analysis:
-        return _ProsodicAnalysis(**asdict(super()._analysis(rate)))
+        return _ProsodicAnalysis(**vars(super()._analysis(rate)))
 
 
 @dataclass(frozen=True)

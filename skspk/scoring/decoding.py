@@ -21,14 +21,14 @@ def decoded_runs(system: Any, X: Any) -> Iterator[Any]:
     It stays as it is unless all the first steps are front ends that would read it alike, and that
     have no ``memory``, which knows recordings by their files.
     """
+    if isinstance(X, list) and X and all(isinstance(item, Decoded) for item in X):
+        yield X
+        return
     readers = {_way_of_reading(step): step for step in first_steps(system)}
     if len(readers) > 1 or None in readers or is_dask(X):
         yield X
         return
     (reader,), recordings = readers.values(), list_recordings(X)
-    if all(isinstance(recording, Decoded) for recording in recordings):
-        yield recordings
-        return
     start, size = 0, _FEWEST_AT_ONCE
     while len(rows := np.arange(start, min(start + size, len(recordings)))):
         run = reader.read_rows(recordings, rows)

@@ -16,7 +16,7 @@ from skspk.scoring.joint import JointClassifier
 
 def is_search(system: Any) -> bool:
     """Whether a system is one of scikit-learn's searches over parameters."""
-    return all(name in getattr(system, "__dict__", ()) for name in ("estimator", "cv", "refit"))
+    return getattr(system, "__dict__", {}).keys() >= {"estimator", "cv", "refit"}
 
 
 def _unwrap(system: Any) -> Any:

@@ -9,6 +9,7 @@ from sklearn.utils import Bunch
 from skspk._base.labels import Rows
 from skspk._base.models import Models
 from skspk._base.rows import Probes, join_rows
+from skspk._runtime.threads import spare_threads
 from skspk.gmm.mixture import Array
 from skspk.scoring.calibration import ScoreCalibrator
 from skspk.scoring.decoding import decoded_runs
@@ -81,7 +82,8 @@ class ScoreFusion(SystemWrapper):
     def make_probes(self, X: Any) -> Probes:
         """Run each system's front end."""
         runs = decoded_runs(self, X)
-        return join_rows([Probes(make_probes(s, run) for s in self.trained_) for run in runs])
+        with spare_threads():
+            return join_rows([Probes(make_probes(s, run) for s in self.trained_) for run in runs])
 
     def _models(self, probes: Probes, y: NDArray, earlier: Models | None) -> Models:
         return fuse_models(
@@ -92,10 +94,11 @@ class ScoreFusion(SystemWrapper):
         )
 
     def _scores(self, probes: Probes, models: Models, cells: tuple[Rows, Rows] | None) -> Array:
-        scores = [
-            scores_from(classifier_of(system), probes[i], models.part(str(i)), cells)
-            for i, system in enumerate(self.trained_)
-        ]
+        with spare_threads():
+            scores = [
+                scores_from(classifier_of(system), probes[i], models.part(str(i)), cells)
+                for i, system in enumerate(self.trained_)
+            ]
         return np.stack(scores, axis=-1) @ self.weights_ + self.intercept_
 
     @property
