@@ -14,6 +14,7 @@ from skspk._base.models import Models
 from skspk._base.protocol import SpeakerClassifier
 from skspk._base.rows import join_rows
 from skspk._base.validation import check_frames, check_labels, check_number
+from skspk._runtime.heap import release_free_memory
 from skspk.gmm.mixture import Array
 from skspk.gmm.residuals import (
     find_gains,
@@ -90,6 +91,7 @@ class ResidualGMM(SpeakerClassifier):
         check_number(self, "relevance_factor", above=0)
         batch = X if isinstance(X, Batch) else check_frames(self, X, reset=True)
         labels = check_labels(y, len(batch))
+        release_free_memory()
         self.ubm_ = obtain_ubm(self.ubm, batch, labels)
         batch = background_of(batch, labels)
         self.loadings_ = self._find_loadings(batch)

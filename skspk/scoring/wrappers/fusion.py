@@ -9,6 +9,7 @@ from sklearn.utils import Bunch
 from skspk._base.labels import Rows
 from skspk._base.models import Models
 from skspk._base.rows import Probes, join_rows
+from skspk._runtime.heap import release_free_memory
 from skspk._runtime.threads import spare_threads
 from skspk.gmm.mixture import Array
 from skspk.scoring.calibration import ScoreCalibrator
@@ -77,7 +78,11 @@ class ScoreFusion(SystemWrapper):
                     f"sum, not {self.weights!r}."
                 )
             self.weights_, self.intercept_ = weights / weights.sum(), 0.0
-        return fuse_models(self._keep([fit_system(s, X, y, metadata) for s in systems]))
+        fitted = []
+        for system in systems:
+            fitted.append(fit_system(system, X, y, metadata))
+            release_free_memory()
+        return fuse_models(self._keep(fitted))
 
     def make_probes(self, X: Any) -> Probes:
         """Run each system's front end."""
