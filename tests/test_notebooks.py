@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import soundfile
+from networks import tiny_network
 
 from skspk.datasets import make_voices
 
@@ -56,15 +57,14 @@ def write_manifest(tmp_path_factory):
     return write
 
 
-@pytest.mark.parametrize(
-    ("name", "has_sex"),
-    [*((name, True) for name in NAMES), ("iterative_map", False), ("mmie_weights", False)],
-)
-def test_runs_on_another_corpus_without_warnings(
-    name, has_sex, write_manifest, monkeypatch, tmp_path
-):
-    columns = ["path", "speaker", "session", "role"] + ["sex"] * has_sex
+@pytest.mark.parametrize("name", NAMES)
+def test_runs_on_another_corpus_without_warnings(name, write_manifest, monkeypatch, tmp_path):
+    # Only one notebook trains a system for each sex. The others show that they can do without it.
+    columns = ["path", "speaker", "session", "role"] + ["sex"] * (name == "mmie_weights")
+    network = tmp_path / "tiny.onnx"
+    network.write_bytes(tiny_network().SerializeToString())
     monkeypatch.setenv("SKSPK_CORPUS", str(write_manifest(columns)))
+    monkeypatch.setenv("SKSPK_NETWORK", str(network))
     monkeypatch.delenv("MPLBACKEND", raising=False)
     notebook = read(name)
     nbclient.execute(notebook, cwd=str(tmp_path), timeout=300)
@@ -96,3 +96,8 @@ def test_has_one_title_and_skips_no_heading_level(name):
     levels = [len(marks) for marks in re.findall(r"^(#+) ", prose, flags=re.MULTILINE)]
     assert levels[0] == 1
     assert all(2 <= level <= previous + 1 for previous, level in pairwise(levels))
+
+
+def test_the_manual_lists_every_notebook():
+    page = (FOLDER.parent / "docs" / "notebooks.md").read_text()
+    assert sorted(re.findall(r"generated/notebooks/(\w+)", page)) == NAMES
