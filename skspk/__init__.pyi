@@ -29,6 +29,7 @@ from .models import (
     SubspaceCompensator,
 )
 from .persistence import editing, load, save
+from .pretrained import load_pretrained
 from .recipe import make_verifier
 from .scoring import (
     Augmenter,
@@ -83,6 +84,7 @@ __all__ = [
     "enroll",
     "io",
     "load",
+    "load_pretrained",
     "make_verifier",
     "metrics",
     "model_selection",

@@ -16,8 +16,8 @@ def make_verifier(
     """Make the most accurate system that skspk has, from audio to calibrated scores.
 
     It fuses four :class:`ResidualGMM` systems that see the speech differently, and trains them on
-    copies of the background in many simulated channels too. ``fit(X, y)`` is enough:
-    a background is made up if there is too little, and so are sessions to calibrate on.
+    copies of the background in many simulated channels too. ``fit(X, y)`` is enough: with too
+    little background, it enrols in :func:`load_pretrained`'s system.
 
     Parameters
     ----------
@@ -40,7 +40,7 @@ def make_verifier(
     >>> import skspk
     >>> voices = skspk.datasets.make_voices(4, n_background=0)
     >>> test = voices.role == "test"
-    >>> verifier = skspk.make_verifier(32).fit(voices.data[~test], voices.target[~test])
+    >>> verifier = skspk.make_verifier().fit(voices.data[~test], voices.target[~test])
     >>> verifier.score_matrix(voices.data[test]).shape
     (16, 4)
     """
@@ -69,4 +69,5 @@ def make_verifier(
         # Enough cepstra to resolve the harmonics of the pitch.
         ("fine", system(28, n_filters=40)),
     ]
-    return Verifier(Augmenter(ScoreFusion(systems), simulator=RandomChannel()), **options)
+    fused = Augmenter(ScoreFusion(systems), simulator=RandomChannel())
+    return Verifier(fused, **{"pretrained": True} | options)

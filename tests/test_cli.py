@@ -200,19 +200,7 @@ def clips(corpus):
     return corpus.data[np.flatnonzero(corpus.role == "enroll")[[0, 1, -1]]].tolist()
 
 
-@pytest.fixture
-def pretrained(trained, monkeypatch):
-    """A small verifier with nobody enrolled stands in for the packaged one."""
-
-    def load():
-        verifier = skspk.load(trained)
-        return skspk.unenroll(verifier, verifier.classes_)
-
-    monkeypatch.setitem(vars(skspk), "load_pretrained", load)
-    return load
-
-
-def test_a_new_user_needs_no_corpus(run, pretrained, clips, tmp_path, capsys, monkeypatch):
+def test_a_new_user_needs_no_corpus(run, clips, tmp_path, capsys, monkeypatch):
     model = tmp_path / "team.skspk"
     assert run("enroll", model, "ann", tmp_path / "absent.wav")[0] == 2
     assert not model.exists()
@@ -222,7 +210,7 @@ def test_a_new_user_needs_no_corpus(run, pretrained, clips, tmp_path, capsys, mo
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path(clips[1]).read_bytes())))
     facts = run("enroll", model, "Jos\u00e9", "-", "--append")[1]
     assert (facts["speakers"], facts["created"]) == (["Jos\u00e9"], False)
-    at_once = skspk.enroll(pretrained(), clips[:2], "x").score_matrix(clips)[:, 0]
+    at_once = skspk.enroll(skspk.load_pretrained(), clips[:2], "x").score_matrix(clips)[:, 0]
     answers = run("verify", model, "Jose\u0301", *clips)[1]
     assert [answer["llr"] for answer in answers] == pytest.approx(at_once, rel=1e-3)
     assert run("remove", model, "Jos\u00e9")[1]["speakers"] == []
@@ -231,10 +219,10 @@ def test_a_new_user_needs_no_corpus(run, pretrained, clips, tmp_path, capsys, mo
     assert "not enrolled" in run("verify", model, "ann", clips[0])[1]
 
 
-def test_compare_answers_with_its_status(run, pretrained, model, clips):
+def test_compare_answers_with_its_status(run, model, clips):
     status, facts = run("compare", *clips[:2])
     assert (status, facts["same"]) == (0, True)
-    assert facts["llr"] == pytest.approx(pretrained().compare(clips[:1], clips[1:2])[0])
+    assert facts["llr"] == pytest.approx(skspk.load_pretrained().compare(clips[:1], clips[1:2])[0])
     assert run("compare", clips[0], clips[2], "--model", model)[0] == 1
     assert "only once" in run("compare", "-", "-")[1]
 
@@ -323,11 +311,11 @@ def test_a_full_disk_is_one_error_even_as_python_exits():
 
 @pytest.fixture
 def vectors(tmp_path):
-    """Writes .npy vectors about a point for each of six speakers, under names from a template."""
+    """Writes .npy vectors about a point for each speaker, under names from a template."""
 
-    def write(folder, template, seed=0):
+    def write(folder, template, seed=0, n_speakers=6):
         rng = np.random.default_rng(seed)
-        for speaker, centre in enumerate(rng.normal(size=(6, 16))):
+        for speaker, centre in enumerate(rng.normal(size=(n_speakers, 16))):
             for take in range(6):
                 role = "enroll" if take < 3 else "test"
                 path = tmp_path / folder / template.format(s=speaker, t=take, role=role, d=take % 3)
@@ -339,7 +327,7 @@ def vectors(tmp_path):
 
 
 def test_vectors_are_evaluated_trained_on_and_scored(run, vectors, tmp_path):
-    corpus = load_corpus(vectors("npy", "s{s}/day{d}/{t}"))
+    corpus = load_corpus(vectors("npy", "s{s}/day{d}/{t}", n_speakers=9))
     rows = list(zip(corpus.utterance, corpus.speaker, corpus.data.tolist(), strict=True))
     ark = tmp_path / "x.ark"
     with ark.open("w") as file, (tmp_path / "xvector.scp").open("w") as index:

@@ -92,7 +92,7 @@ ESTIMATORS = [
     ScoreCalibrator(),
     ScoreFusion([("a", MAPAdaptedGMM(UBM(2))), ("b", CosineScorer())]),
     ScoreNormalizer(MAPAdaptedGMM(UBM(2)), "s"),
-    Verifier(CosineScorer()),
+    Verifier(CosineScorer(), p_target=0.5),  # Else it would reject nearly all of a random table.
 ]
 
 

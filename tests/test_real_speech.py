@@ -80,10 +80,8 @@ def test_two_speakers_and_no_background_keep_most_strangers_out(librispeech):
     enrols = librispeech.role == "enroll"
     pair = [librispeech.speaker[enrols & (librispeech.sex == sex)][0] for sex in "fm"]
     own = np.isin(librispeech.speaker, pair)
-    with pytest.warns(UserWarning, match="no real stranger"):
-        verifier = skspk.make_verifier(128).fit(
-            librispeech.data[own & enrols], librispeech.target[own & enrols]
-        )
+    rows = own & enrols
+    verifier = skspk.make_verifier().fit(librispeech.data[rows], librispeech.target[rows])
     strangers, later = librispeech.data[~own][::20], own & ~enrols
     assert np.mean(verifier.score_matrix(strangers) >= verifier.threshold_) < 0.04
-    assert verifier.verify(librispeech.data[later], librispeech.speaker[later]).mean() > 0.5
+    assert verifier.verify(librispeech.data[later], librispeech.speaker[later]).mean() > 0.8

@@ -44,5 +44,5 @@ SCHEMA: dict[str, tuple[str, ...]] = {
     "ScoreFusion": (*_WRAPPER, "weights_", "intercept_"),
     "BackgroundSampler": (*_WRAPPER, "background_sources_"),
     "Augmenter": (*_WRAPPER, "background_sources_"),
-    "Verifier": (*_WRAPPER, "calibrator_", "impostor_llrs_"),
+    "Verifier": (*_WRAPPER, "conditions_", "calibrator_", "impostor_llrs_", "is_pretrained_"),
 }

@@ -12,15 +12,18 @@ from skspk import (
     UBM,
     CosineScorer,
     MAPAdaptedGMM,
+    Models,
     ScoreCalibrator,
     ScoreNormalizer,
     Verifier,
     enroll,
     score_matrix,
+    score_trials,
 )
 from skspk.datasets import RoomChannel, make_voices
 from skspk.metrics import cllr, min_cllr
 from skspk.scoring import make_trials
+from skspk.scoring.wrappers import scenes
 
 
 @pytest.mark.parametrize("p_target", [0.5, 0.05])
@@ -116,10 +119,8 @@ def verifier(system, train):
     return Verifier(system()).fit(train.data, train.target)
 
 
-def test_simulated_sessions_leave_the_system_as_plain_fitting_would(system, test):
-    many = make_voices(10, n_sessions=1)
-    verifier = Verifier(system()).fit(many.data, many.target)
-    expected = score_matrix(system().fit(many.data, many.target), test.data)
+def test_rehearsing_leaves_the_system_as_plain_fitting_would(verifier, system, train, test):
+    expected = score_matrix(system().fit(train.data, train.target), test.data)
     assert_allclose(score_matrix(verifier.estimator_, test.data), expected)
 
 
@@ -162,16 +163,18 @@ def test_what_is_not_speech_is_never_accepted_or_enrolled(verifier, test, sample
             call(X)
 
 
-@pytest.mark.parametrize("name", ["tone", "50 ms"])
-def test_the_speech_check_holds_wherever_the_verifier_stands(system, voices, name):
+def test_the_speech_check_holds_wherever_the_verifier_stands(system, voices, train):
     inside = system(Verifier(MAPAdaptedGMM(UBM(16))))
     inside.fit(voices.data, voices.target, verifier__sessions=voices.session)
-    after_a_channel = Verifier(make_pipeline(RoomChannel(snr_range=(60, 60)), *system()))
-    for fitted in (inside, after_a_channel.fit(voices.data, voices.target)):
-        with pytest.raises(ValueError, match=r"Utterance 0.*speech"):
-            fitted.predict([(NOT_SPEECH[name], 8000)])
-    with pytest.raises(ValueError, match=rf"Utterance {len(voices.data)}.*speech"):
-        Verifier(system()).fit([*voices.data, (NOT_SPEECH[name], 8000)], [*voices.target, "x"])
+    channel = RoomChannel(snr_range=(60, 60))
+    after_a_channel = Verifier(make_pipeline(channel, *system()), n_channels=20)
+    after_a_channel.fit(train.data[::2], train.target[::2], speakers=train.speaker[::2])
+    for name in ("tone", "50 ms"):
+        for fitted in (inside, after_a_channel):
+            with pytest.raises(ValueError, match=r"Utterance 0.*speech"):
+                fitted.predict([(NOT_SPEECH[name], 8000)])
+        with pytest.raises(ValueError, match=rf"Utterance {len(voices.data)}.*speech"):
+            Verifier(system()).fit([*voices.data, (NOT_SPEECH[name], 8000)], [*voices.target, "x"])
 
 
 def test_a_bare_utterance_is_not_decided_frame_by_frame(features, voices):
@@ -191,3 +194,65 @@ def test_a_frozen_part_is_never_calibrated_on_its_own_enrolment(system, train):
 def test_calibrating_on_next_to_nothing_warns(verifier, test):
     with pytest.warns(UserWarning, match="only 1 target"):
         copy.copy(verifier).calibrate(test.data[:1], test.target[:1])
+
+
+def test_too_few_people_are_refused_with_the_remedy(system):
+    few = make_voices(5, n_background=0, n_sessions=1)
+    with pytest.raises(ValueError, match=r"12 people.*about 5.*make_verifier"):
+        Verifier(system()).fit(few.data, few.target)
+    X, y, sessions = vectors(9, 1, range(2))
+    with pytest.raises(ValueError, match="needs strangers"):
+        Verifier(CosineScorer()).fit(X, y, sessions=sessions)
+
+
+def test_a_system_that_would_reject_nearly_everyone_is_refused():
+    X, y, sessions = vectors(2, 1, range(200))
+    X += np.random.default_rng(5).normal(0, 6, X.shape)
+    with pytest.raises(ValueError, match="rejects nearly everyone"):
+        Verifier(CosineScorer()).fit(X, y, sessions=sessions)
+
+
+def test_no_held_out_voice_trains_the_system_that_tries_it(system, voices, count_calls):
+    fits, reads = count_calls(scenes, "fit_system"), count_calls(scenes, "_read")
+    rows = np.arange(0, len(voices.data), 2)
+    X, speakers = voices.data[rows], voices.speaker[rows]
+    fitted = Verifier(system(), n_channels=20).fit(X, [-1] * len(X), speakers=speakers)
+    held = {speakers[row] for _, _, own, _ in reads for row in own}
+    assert len(held) == 8
+    assert set(fits[0][3]["speakers"]) == set(speakers) - held
+    assert len(fitted.classes_) == 0
+
+
+def test_unnamed_recordings_of_one_person_do_not_wreck_the_threshold(verifier, test):
+    verifier = copy.copy(verifier).set_params(false_accept_rate=0.01)
+    strangers = make_voices(16, n_background=0, n_sessions=1, random_state=9).data
+    assert np.mean(verifier.score_matrix(strangers) >= verifier.threshold_) < 0.05
+    assert verifier.verify(test.data, test.target).mean() > 0.3
+
+
+@pytest.mark.parametrize("n_enrolled", [1, 2, 3, 30])
+def test_every_way_to_a_score_agrees(verifier, test, n_enrolled):
+    people = make_voices(n_enrolled, n_background=0, n_sessions=1, n_utterances=1, duration=1.5)
+    verifier = enroll(verifier.with_models(Models()), people.data, people.target)
+    matrix = verifier.score_matrix(test.data[:3])
+    rows, columns = np.arange(9) % 3, np.arange(9) * 7 % n_enrolled
+    claims = verifier.classes_[columns]
+    _, verified = verifier.verify(test.data[rows], claims, return_scores=True)
+    assert_allclose(verified, matrix[rows, columns], atol=1e-4)
+    assert_allclose(score_trials(verifier, test.data, claims, rows), verified, atol=1e-4)
+
+
+def test_enrolling_in_parts_equals_enrolling_at_once(verifier, test):
+    whole = enroll(copy.copy(verifier), test.data[:3], "new")
+    parts = enroll(copy.copy(verifier), test.data[2:3], "new")
+    enroll(parts, test.data[:2], "new", append=True)
+    assert_allclose(
+        parts.score_matrix(test.data[3:6]), whole.score_matrix(test.data[3:6]), atol=1e-4
+    )
+
+
+def test_a_comparison_is_symmetric_and_owes_nothing_to_other_speakers(verifier, test):
+    A, B = test.data[:4], test.data[3:7]
+    llrs = verifier.compare(A, B)
+    assert_allclose(verifier.compare(B, A), llrs, atol=1e-4)
+    assert_allclose(verifier.with_models(Models()).compare(A[:1], B[:1]), llrs[:1], atol=1e-4)

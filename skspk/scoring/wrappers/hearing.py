@@ -4,9 +4,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skspk._base.cluster import is_dask, map_partitions
-from skspk._base.labels import Rows
+from skspk._base.labels import Rows, rows_by_label
 from skspk._base.rows import count_rows
 from skspk.features import AudioFrontEnd
 from skspk.features.recordings import list_recordings, map_recordings, naming_utterance
@@ -15,19 +16,33 @@ from skspk.gmm.mixture import Array
 from skspk.scoring.systems import audio_front_end
 
 _USUAL_FRAME_STEP = 0.01
+# Among the detector's mel bands. The highest are left to the bandwidth.
+_BAND_EDGES = [3, 8, 13, 17]
 
 
 def hear(system: Any, X: Any, rows: Rows | None = None) -> Array:
     """Give a row for each utterance, or each of ``rows``: its seconds of speech, or 0 if unknown.
 
-    What is not speech is refused, by name.
+    For audio, what band limits, noise and echoes reduce follows: the bandwidth, in 100 Hz, and the
+    range from quiet to loud in four bands, in dB. What is not speech is refused, by name.
     """
     front_end = audio_front_end(system)
     if is_dask(X) and hasattr(X, "pluck"):
         return np.array(map_partitions(partial(_hear_list, front_end, None), X).compute())
     if front_end is None and getattr(X, "ndim", 1) == 2:
         return np.zeros((X.shape[0], 1))
-    return np.array(_hear_list(front_end, rows, X)).reshape(-1, 1)
+    return np.array(_hear_list(front_end, rows, X), np.float64, ndmin=2)
+
+
+def pool(heard: Array, y: NDArray) -> Array:
+    """Merge the rows of each label into one, as if they had been one utterance."""
+    seconds, rest = heard[:, 0], heard[:, 1:]
+    return np.array(
+        [
+            [total := seconds[rows].sum(), *seconds[rows] @ rest[rows] / (total or 1)]
+            for rows in rows_by_label(y)[1]
+        ]
+    )
 
 
 def _hear_list(front_end: AudioFrontEnd | None, rows: Rows | None, X: Any) -> list[list[float]]:
@@ -39,7 +54,8 @@ def _hear_list(front_end: AudioFrontEnd | None, rows: Rows | None, X: Any) -> li
         speech = detect_speech(front_end.read(recording))
         if speech.problem:
             raise ValueError(speech.problem)
-        return [speech.seconds]
+        ranges = np.split(speech.loud - speech.quiet, _BAND_EDGES)[:-1]
+        return [speech.seconds, speech.bandwidth / 100, *(band.mean() for band in ranges)]
 
     if rows is None:
         return map_recordings(hear_audio, X)

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,35 +11,47 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
 from sklearn.utils import get_tags
 
-from skspk._base.labels import Rows, is_background
+from skspk._base.batch import spread
+from skspk._base.labels import Rows, group_speakers, is_background
 from skspk._base.models import Models
 from skspk._base.rows import Probes, count_rows, join_rows, take_rows
-from skspk._base.validation import check_number
+from skspk._base.validation import check_choice, check_number
 from skspk.detection.cost import DetectionCost
 from skspk.features.recordings import list_items, list_recordings
 from skspk.gmm.mixture import Array
 from skspk.scoring.calibration import ScoreCalibrator
 from skspk.scoring.decoding import decoded_runs
-from skspk.scoring.matrix import make_trials
+from skspk.scoring.matrix import mark_targets
 from skspk.scoring.routing import Metadata, fit_system
-from skspk.scoring.systems import audio_front_end
+from skspk.scoring.splitting import FEWEST_BACKGROUND
+from skspk.scoring.systems import audio_front_end, is_frozen
+from skspk.scoring.wrappers import conditions
 from skspk.scoring.wrappers.base import SystemWrapper
-from skspk.scoring.wrappers.hearing import hear
+from skspk.scoring.wrappers.hearing import hear, pool
 from skspk.scoring.wrappers.held_out import held_out_trials
+from skspk.scoring.wrappers.scenes import TooLittleError, enrols_singly, rehearse, score_strangers
 
 _DECIDED_AT_ONCE = 64
 # A rate is read from the impostors' scores if they hold this many false accepts at it.
 _ENOUGH_ERRORS = 3
 _ENOUGH_TRIALS = 5
+_FEWEST_ACCEPTED = 0.05
+_CHANCE_EXCESS, _MOST_EXCESS = 1.0, 6.0
+_USUAL_RATE, _USUAL_THRESHOLD = 0.01, np.log(9.9)
+_MOST_IMPOSTORS_KEPT = 50_000
 
 
 class Verifier(SystemWrapper):
     """Calibrate a system's scores into log-likelihood ratios, and decide with them.
 
-    ``fit`` calibrates on speech that it holds out of enrolment, and then enrols on all of it. It
-    holds out whole sessions where ``sessions`` shows that there are several. Otherwise it passes
-    the held-out audio through simulated channels. If you have recordings of other sessions, as
-    the system will meet them, `calibrate` on those instead. Audio that holds no speech is refused.
+    A microphone, room or line that enrolment and test share sounds like part of the voice. So for
+    audio, ``fit`` holds a third of the people out and tries them in many simulated channels. It
+    learns how impostors score, given each side's length, band and noise, and given the clip's
+    scores against the other enrolled speakers. Then it trains on everything. A score may therefore
+    change with who else is enrolled. Audio that holds no speech is refused.
+
+    Features and vectors are calibrated on held-out ``sessions``. Where there is too little to set a
+    threshold by, ``fit`` raises an error: audio needs twelve people, enrolled or in the background.
 
     Parameters
     ----------
@@ -50,11 +63,19 @@ class Verifier(SystemWrapper):
         The prior probability that a claim is true, and the costs of the two errors.
     unknown : object, default="unknown"
         What `identify` answers for a stranger.
+    pretrained : bool, default=False
+        Let ``fit`` enrol in :func:`load_pretrained`'s system, where that is the better: if
+        ``estimator`` is :func:`make_verifier`'s own, and the background has under 30 minutes or 60
+        people. It also stands in, with a warning, for any other that has too little to calibrate.
+    n_channels : int, default=120
+        The most channels to simulate.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_speakers,)
     estimator_ : the fitted system
+    is_pretrained_ : bool
+        Whether that is the pretrained one.
     calibrator_ : ScoreCalibrator
     impostor_llrs_ : ndarray of shape (n_impostor_trials,)
         Those of the calibration trials, sorted.
@@ -75,6 +96,8 @@ class Verifier(SystemWrapper):
     """
 
     holds_out = True
+    conditions_: conditions.Conditions | None = None
+    is_pretrained_ = False
 
     def __init__(
         self,
@@ -85,6 +108,8 @@ class Verifier(SystemWrapper):
         c_miss: float = 10,
         c_fa: float = 1,
         unknown: Any = "unknown",
+        pretrained: bool = False,
+        n_channels: int = 120,
     ) -> None:
         self.estimator = estimator
         self.false_accept_rate = false_accept_rate
@@ -92,60 +117,147 @@ class Verifier(SystemWrapper):
         self.c_miss = c_miss
         self.c_fa = c_fa
         self.unknown = unknown
+        self.pretrained = pretrained
+        self.n_channels = n_channels
 
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         self._check_parameters()
-        if audio_front_end(self) is not None:  # Refuses before the training, and not after it.
-            hear(self, X, np.flatnonzero(~is_background(y)))
-        scores, is_target = held_out_trials([self.estimator], X, y, metadata)
-        self._learn(is_target, scores)
+        if audio_front_end(self) is None:
+            return self._train(X, y, metadata, None)
+        X, rows = list_recordings(X), np.flatnonzero(~is_background(y))
+        heard = hear(self, X, rows)  # Refuses before the training, and not after it.
+        try:
+            if not self._prefers_pretrained(X, y, metadata):
+                return self._train(X, y, metadata, pool(heard, y[rows]) if len(rows) else [])
+        except TooLittleError as error:
+            if not self.pretrained:
+                raise
+            message = f"{error.args[0]} The pretrained system is used, and not the one given."
+            warnings.warn(message, stacklevel=3)
+        return self._start_from_pretrained(X, y)
+
+    def _train(self, X: Any, y: NDArray, metadata: Metadata, heard: Any) -> Models:
+        if heard is not None and enrols_singly(self.estimator):
+            trials = rehearse(self.estimator, X, y, metadata, self.n_channels)
+            self.conditions_, is_target, scores = conditions.fit_conditions(trials)
+        else:
+            if not is_frozen(self.estimator):
+                _check_strangers(y)
+            scores, is_target = held_out_trials([self.estimator], X, y, metadata)
+        if problem := _lack_of_trials(is_target):
+            raise TooLittleError(problem)
+        self._learn(is_target, scores.ravel())
+        self._check_accepts(scores.ravel()[is_target])
         (models,) = self._keep([fit_system(self.estimator, X, y, metadata)])
-        return Models.from_arrays(models, model=models.values())
+        return self._with_heard(models, heard)
+
+    def _prefers_pretrained(self, X: list[Any], y: NDArray, metadata: Metadata) -> bool:
+        return self.pretrained and _pretrained().is_better(self.estimator, X, y, metadata)
+
+    def _start_from_pretrained(self, X: list[Any], y: NDArray) -> Models:
+        source = _pretrained().load_pretrained()
+        for name in ("trained_", "conditions_", "calibrator_", "impostor_llrs_"):
+            setattr(self, name, getattr(source, name))
+        self.is_pretrained_ = True
+        if not (models := self._enrol(X, y)):
+            message = "The background is too small to train on, so the pretrained system is used."
+            warnings.warn(message, stacklevel=4)
+        elif len(models) > 2 or is_background(y).any():  # Two might be one person.
+            self.calibrator_.intercept_ -= self._excess(score_strangers(self, X, y, models))
+        return models
+
+    def _excess(self, llrs: Array) -> float:
+        """How much more alike the user's people are than those of the calibration, if clearly."""
+        if len(llrs) < _ENOUGH_TRIALS:
+            return 0.0
+        excess = np.quantile(llrs, 0.9) - np.quantile(self.impostor_llrs_, 0.9)
+        return float(np.clip(excess - _CHANCE_EXCESS, 0, _MOST_EXCESS))
 
     def calibrate(self, X: Any, y: ArrayLike) -> Self:
         """Calibrate anew, on utterances from other sessions than the enrolment's.
 
         Each is tried against every enrolled speaker. ``y`` may name strangers too.
         """
-        self._enrolled()
-        self._learn(*make_trials(self.estimator_, X, y))
+        models = self._enrolled()
+        is_target = mark_targets(self, y)
+        scores = [self._uncalibrated(self.make_probes(run), models, None) for run in self._runs(X)]
+        self._learn(is_target.ravel(), np.concatenate(scores).ravel())
+        if problem := _lack_of_trials(is_target):
+            warnings.warn(f"{problem} Decisions will be unreliable: give it more.", stacklevel=2)
         return self
 
     def _learn(self, is_target: NDArray[np.bool_], scores: Array) -> None:
-        is_target, scores = is_target.ravel(), scores.ravel()
         calibrator = ScoreCalibrator().fit(scores, is_target)
         if calibrator.coef_[0] <= 0:
-            raise ValueError(
+            raise TooLittleError(
                 "On held-out speech, the true class scored no higher than the impostors. Check the "
-                "labels, or give each speaker more speech."
+                "labels."
             )
-        if (fewest := min(is_target.sum(), (~is_target).sum())) < _ENOUGH_TRIALS:
-            warnings.warn(
-                f"Calibration had only {fewest} target or impostor trial(s), so decisions will be "
-                "unreliable. Give it more speech: a minute for each speaker, or more.",
-                stacklevel=2,
-            )
+        llrs = np.sort(calibrator.decision_function(scores[~is_target]))
         self.calibrator_ = calibrator
-        self.impostor_llrs_ = np.sort(calibrator.decision_function(scores[~is_target]))
+        self.impostor_llrs_ = llrs[spread(np.arange(len(llrs)), _MOST_IMPOSTORS_KEPT)]
+
+    def _check_accepts(self, targets: Array) -> None:
+        """Refuse to reject nearly everyone, unless only an unusually strict setting does."""
+        if self.false_accept_rate is None:
+            threshold = min(self._cost().bayes_threshold, _USUAL_THRESHOLD)
+        else:
+            threshold = self._threshold_for(max(self.false_accept_rate, _USUAL_RATE))
+        if np.mean(self._calibrated(targets) >= threshold) < _FEWEST_ACCEPTED:
+            raise TooLittleError("On held-out speech, this system rejects nearly everyone.")
 
     def make_probes(self, X: Any) -> Probes:
         """Refuse what is not speech, and run the front end."""
         inner, runs = super().make_probes, []
-        for run in decoded_runs(self, X):
+        for run in self._runs(X):
             heard = hear(self, run)
             runs.append(Probes([inner(run), heard]))
         return join_rows(runs)
+
+    def _runs(self, X: Any) -> Iterator[Any]:
+        # The system that was given says how to read, whichever is in use.
+        return decoded_runs(self.estimator if self.is_pretrained_ else self, X)
+
+    def _score_all(self, X: Any, models: Models) -> Array:
+        score = super()._score_all
+        return np.concatenate([score(run, models) for run in self._runs(X)])
 
     def _inner(self, models: Models) -> Models:
         return models.part("model")
 
     def _models(self, probes: Probes, y: NDArray, earlier: Models | None) -> Models:
-        models = super()._models(probes[0], y, earlier)
-        return Models.from_arrays(models, model=models.values())
+        models, heard = super()._models(probes[0], y, earlier), probes[1]
+        if self.conditions_ is not None and earlier is not None:
+            heard, y = np.vstack([heard, earlier.stacked("heard")]), np.append(y, earlier.labels)
+        is_speaker = ~is_background(y)
+        return self._with_heard(models, pool(heard[is_speaker], y[is_speaker]))
+
+    def _with_heard(self, models: Models, heard: Any) -> Models:
+        more = {} if self.conditions_ is None else {"heard": heard}
+        return Models.from_arrays(models, model=models.values(), **more)
 
     def _scores(self, probes: Probes, models: Models, cells: tuple[Rows, Rows] | None) -> Array:
-        scores, calibrator = super()._scores(probes[0], models, cells), self.calibrator_
-        return calibrator.coef_[0] * scores + calibrator.intercept_
+        return self._calibrated(self._uncalibrated(probes, models, cells))
+
+    def _calibrated(self, scores: Array) -> Array:
+        return self.calibrator_.coef_[0] * scores + self.calibrator_.intercept_
+
+    def _uncalibrated(
+        self, probes: Probes, models: Models, cells: tuple[Rows, Rows] | None
+    ) -> Array:
+        score = partial(super()._scores, probes[0], models)
+        if self.conditions_ is None:
+            return score(cells)
+        return conditions.in_company(
+            self.conditions_, score, probes[1], models.stacked("heard"), cells
+        )
+
+    def score_probes(self, first: Probes, second: Probes, rows: Rows, columns: Rows) -> Array:
+        """Score pairs of utterances, each as if nobody else were enrolled."""
+        scores = self._classifier.score_probes(first[0], second[0], rows, columns)
+        if self.conditions_ is not None:
+            scores = conditions.alone(self.conditions_, scores, second[1][rows], first[1][columns])
+        return self._calibrated(scores)
 
     @property
     def threshold_(self) -> float:
@@ -157,9 +269,14 @@ class Verifier(SystemWrapper):
         self._enrolled()
         self._check_parameters()
         if self.false_accept_rate is None:
-            cost = DetectionCost(self.p_target, self.c_miss, self.c_fa, normalize=False)
-            return cost.bayes_threshold + float(np.log(n_candidates))
-        llrs, rate = self.impostor_llrs_, self.false_accept_rate / n_candidates
+            return self._cost().bayes_threshold + float(np.log(n_candidates))
+        return self._threshold_for(self.false_accept_rate / n_candidates)
+
+    def _cost(self) -> DetectionCost:
+        return DetectionCost(self.p_target, self.c_miss, self.c_fa, normalize=False)
+
+    def _threshold_for(self, rate: float) -> float:
+        llrs = self.impostor_llrs_
         supported = min(max(rate, _ENOUGH_ERRORS / len(llrs)), max(rate, 0.5))
         # Beyond the rates that the scores can show, their tail is taken to be Gaussian.
         beyond = llrs.std() * (ndtri(supported) - ndtri(rate))
@@ -274,6 +391,27 @@ class Verifier(SystemWrapper):
         check_number(self, "p_target", above=0, below=1)
         check_number(self, "c_miss", above=0)
         check_number(self, "c_fa", above=0)
+        check_number(self, "n_channels", whole=True, at_least=20)
+        check_choice(self, "pretrained", [True, False])
+
+
+def _check_strangers(y: NDArray) -> None:
+    n_speakers = len(group_speakers(y)[0])
+    if n_speakers < 3 and is_background(y).sum() < FEWEST_BACKGROUND:
+        raise TooLittleError(f"Calibration needs strangers, and there are {n_speakers} class(es).")
+
+
+def _lack_of_trials(is_target: NDArray[np.bool_]) -> str:
+    fewest = min(is_target.sum(), (~is_target).sum())
+    if fewest < _ENOUGH_TRIALS:
+        return f"Calibration has only {fewest} target or impostor trial(s)."
+    return ""
+
+
+def _pretrained() -> Any:
+    from skspk import pretrained  # It holds a Verifier, so it cannot be imported first.
+
+    return pretrained
 
 
 def _claims(models: Models, speakers: ArrayLike, n_utterances: int) -> Rows:

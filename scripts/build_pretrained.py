@@ -1,0 +1,41 @@
+"""Train the verifier of skspk.load_pretrained. Needs a few minutes.
+
+    python scripts/build_pretrained.py ../shared/data
+
+It learns from the background rows of librispeech and phones, and from three kinds of noise. The
+other rows and kinds are left for benchmarks.decisions to judge it on.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+
+import skspk
+from skspk.datasets import load_corpus
+from skspk.io import read_audio
+from skspk.pretrained import FILE
+
+NOISES = ("rain", "helicopter", "dog")
+N_CHANNELS = 300
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of librispeech, phones and noise")
+    parser.add_argument("--output", type=Path, default=FILE)
+    args = parser.parse_args()
+
+    corpora = [load_corpus(args.data / name / "manifest.csv") for name in ("librispeech", "phones")]
+    X, y, speakers, sessions = (
+        np.concatenate([corpus[column][corpus.role == "background"] for corpus in corpora])
+        for column in ("data", "target", "speaker", "session")
+    )
+    paths = [path for kind in NOISES for path in sorted((args.data / "noise" / kind).iterdir())]
+    verifier = skspk.make_verifier(pretrained=False, n_channels=N_CHANNELS)
+    verifier.set_params(estimator__simulator__noises=list(map(read_audio, paths)))
+    skspk.save(verifier.fit(X, y, speakers=speakers, sessions=sessions), args.output)
+
+
+if __name__ == "__main__":
+    main()
