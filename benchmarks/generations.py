@@ -14,7 +14,7 @@ from sklearn.utils import Bunch
 import skspk
 from benchmarks.common import MANIFEST, markdown_table
 from skspk import UBM, WCCN, CosineScorer, PLDAScorer, ScoreNormalizer, SpeakerLDA
-from skspk.datasets import load_corpus
+from skspk.datasets import TelephoneChannel, load_corpus
 from skspk.metrics import equal_error_rate, min_dcf
 
 NETWORK = MANIFEST.parent.parent / "networks" / "campplus.onnx"
@@ -60,7 +60,12 @@ def network(corpus: Bunch, path: Path) -> Results:
         yield f"{path.stem}, {name}", run(system, corpus, embeddings, **metadata)
 
 
-GENERATIONS = {generation.__name__: generation for generation in (gmm, ivectors, network)}
+def fused(corpus: Bunch, path: Path) -> Results:
+    verifier = skspk.make_verifier(network=path)
+    yield f"`make_verifier` with {path.stem}", run(verifier, corpus, corpus.data)
+
+
+GENERATIONS = {generation.__name__: generation for generation in (gmm, ivectors, network, fused)}
 
 
 def rates(corpus: Bunch, scores: NDArray) -> list[str]:
@@ -80,8 +85,11 @@ def main() -> None:
     add("--manifest", type=Path, default=MANIFEST, help="a corpus with all three roles")
     add("--network", type=Path, default=NETWORK, help="an ONNX speaker network")
     add("--generations", nargs="+", choices=GENERATIONS, default=list(GENERATIONS))
+    add("--telephone", action="store_true", help="simulate telephone calls")
     arguments = parser.parse_args()
     corpus = load_corpus(arguments.manifest)
+    if arguments.telephone:
+        corpus["data"] = TelephoneChannel().transform(corpus.data, corpus.session)
     with sklearn.config_context(enable_metadata_routing=True):
         rows = [
             [name, *rates(corpus, scores)]

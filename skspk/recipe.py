@@ -1,17 +1,28 @@
 """The best system found, assembled from parts that each stand alone."""
 
+import os
 from typing import Any
 
 from sklearn.pipeline import Pipeline, make_pipeline
 
-from skspk.features import CMSTransformer, ProsodicFeatures
+from skspk.features import CMSTransformer, NeuralEmbedder, ProsodicFeatures
 from skspk.features.channels import RandomChannel
-from skspk.models import UBM, ResidualGMM
-from skspk.scoring import Augmenter, ScoreFusion, Verifier
+from skspk.features.neural.sources import KNOWN_NETWORKS
+from skspk.models import UBM, ChannelWhitener, CosineScorer, ResidualGMM
+from skspk.scoring import Augmenter, BackgroundSampler, ScoreFusion, Verifier
+
+# Impostors spread 75 times as widely under the GMMs as in cosines, so the GMMs get an eighth of the
+# say. With more, they bring their errors in poor channels along.
+_NETWORK_AND_GMM_WEIGHTS = (500, 1)
 
 
 def make_verifier(
-    n_components: int = 256, *, sample_rate: int | None = None, memory: Any = None, **options: Any
+    n_components: int = 256,
+    *,
+    network: str | os.PathLike[str] | None = None,
+    sample_rate: int | None = None,
+    memory: Any = None,
+    **options: Any,
 ) -> Verifier:
     """Make the most accurate system that skspk has, from audio to calibrated scores.
 
@@ -23,6 +34,10 @@ def make_verifier(
     ----------
     n_components : int, default=256
         The size of each system's UBM.
+    network : str or path-like, default=None
+        A speaker network to fuse with them, as for :class:`NeuralEmbedder`. A file is read here,
+        and a known name is downloaded by ``fit``. No network comes calibrated, so ``fit`` then
+        needs other people's speech, such as :func:`~skspk.datasets.fetch_librispeech` gives.
     sample_rate : int, default=None
         As for :class:`CepstralFeatures`.
     memory : str, path or joblib.Memory, default=None
@@ -70,4 +85,16 @@ def make_verifier(
         ("fine", system(28, n_filters=40)),
     ]
     fused = Augmenter(ScoreFusion(systems), simulator=RandomChannel())
+    if network is not None:
+        # The network comes first, so that a failed download does not wait for the GMMs' training.
+        both = [("network", _network_system(network, sample_rate, memory)), ("gmms", fused)]
+        return Verifier(ScoreFusion(both, _NETWORK_AND_GMM_WEIGHTS), **options)
     return Verifier(fused, **{"pretrained": True} | options)
+
+
+def _network_system(network: Any, sample_rate: int | None, memory: Any) -> BackgroundSampler:
+    embedder = NeuralEmbedder(network, sample_rate=sample_rate, memory=memory)
+    if not (isinstance(network, str) and network in KNOWN_NETWORKS):
+        embedder = embedder.self_contained()  # The file may be gone by the time of saving.
+    pipeline = make_pipeline(embedder, ChannelWhitener(), CosineScorer(with_mean=False))
+    return BackgroundSampler(Augmenter(pipeline, background_seconds=0, simulator=RandomChannel()))
