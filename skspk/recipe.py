@@ -80,9 +80,10 @@ def make_verifier(
         ("mel", system(19)),
         # A channel is smooth in frequency, so the means of the later cepstra are mostly the voice.
         ("timbre", system(19, n_centred=4)),
-        ("linear", system(22, scale="linear")),
-        # Enough cepstra to resolve the harmonics of the pitch.
-        ("fine", system(28, n_filters=40)),
+        # With little range, noise and a codec's holes look much like the gaps in clean speech.
+        ("linear", system(22, scale="linear", dynamic_range=30)),
+        # The band that calls and low-rate codecs keep.
+        ("narrow", system(22, n_centred=4, fmax=3700, n_filters=30, dynamic_range=30)),
     ]
     fused = Augmenter(ScoreFusion(systems), simulator=RandomChannel())
     if network is not None:

@@ -15,9 +15,6 @@ from skspk.features.recordings import Mono, shared
 from skspk.features.spectra import Bank, Framing, band_powers, make_filters, prepare
 from skspk.gmm.mixture import Array
 
-# Band energies are floored by white noise this far below the recording's level. The floor follows
-# the level, so features do not depend on it, and it hides quantisation and codec holes.
-_NOISE_FLOOR = 1e-6
 _DELTA_TAPS = np.array([-2, -1, 0, 1, 2]) / 10
 _SYLLABLE_SECONDS = 0.1
 _MOVEMENT_PLACES = 63
@@ -40,6 +37,7 @@ class Analysis:
     frame_length: float
     frame_step: float
     preemphasis: float
+    dynamic_range: float
 
     def extract(self, audio: Mono, needs_wide_band: bool = False) -> Frames:
         """Return the ``(n_frames, n_features)`` float32 features of mono float32 samples."""
@@ -62,7 +60,9 @@ class Analysis:
         if may_be_narrow and is_narrow(samples, self.sample_rate, times):
             raise ValueError(self.lacks_bands("with nothing above 4 kHz", NARROW_RATE))
 
-        floor = np.float32(_NOISE_FLOOR * level) * make_filters(framing, bank).white_noise
+        # The floor follows the level, so that the features do not depend on it.
+        noise = np.float32(10 ** (-self.dynamic_range / 10) * level)
+        floor = noise * make_filters(framing, bank).white_noise
         bands += np.maximum(floor, np.float32(1e-35))
         streams = [np.log(bands, out=bands).T @ _cosines(self.n_filters, self.n_coefficients)]
         for _ in range(self.delta_order):

@@ -64,13 +64,17 @@ class CepstralFeatures(AudioFrontEnd):
     fmin : float, default=20.0
         The lower edge of the filter bank, in Hz.
     fmax : float, default=None
-        Its upper edge; by default 95% of half the sample rate.
+        Its upper edge; by default 95% of half the sample rate. With ``narrowband="upsample"``, one
+        that the rate cannot hold falls to that default.
     n_filters : int, default=None
         By default 40, or 24 at 8 kHz and below; more if ``n_coefficients`` needs them.
     frame_length, frame_step : float, default=0.025 and 0.01
         In seconds.
     preemphasis : float, default=0.97
         The coefficient of the first-order high-pass filter.
+    dynamic_range : float, default=60
+        White noise this many dB below the recording's level floors each band. Less range hides
+        more noise and more of a codec's holes, and some of the voice with them.
     channel : int or "mix", default=None
         As for :func:`skspk.io.read_audio`. A ``Recording`` can choose its own.
     memory : str, path or joblib.Memory, default=None
@@ -93,8 +97,9 @@ class CepstralFeatures(AudioFrontEnd):
     (2, 38)
     """
 
-    # What was pickled before this parameter existed lacks it.
+    # What was pickled before these parameters existed lacks them.
     narrowband = "refuse"
+    dynamic_range: float = 60
 
     def __init__(
         self,
@@ -111,6 +116,7 @@ class CepstralFeatures(AudioFrontEnd):
         frame_length: float = 0.025,
         frame_step: float = 0.01,
         preemphasis: float = 0.97,
+        dynamic_range: float = 60,
         channel: int | str | None = None,
         memory: Any = None,
     ) -> None:
@@ -126,6 +132,7 @@ class CepstralFeatures(AudioFrontEnd):
         self.frame_length = frame_length
         self.frame_step = frame_step
         self.preemphasis = preemphasis
+        self.dynamic_range = dynamic_range
         self.channel = channel
         self.memory = memory
 
@@ -225,12 +232,14 @@ class CepstralFeatures(AudioFrontEnd):
         check_number(
             self, "n_filters", whole=True, above=self.n_coefficients, at_most=512, optional=True
         )
-        check_number(self, "fmax", above=0, at_most=rate / 2, optional=True)
-        fmax = self.fmax or _USABLE_BAND * rate / 2
+        highest = (_HIGHEST_RATE if self.narrowband == "upsample" else rate) / 2
+        check_number(self, "fmax", above=0, at_most=highest, optional=True)
+        fmax = self.fmax if self.fmax and self.fmax <= rate / 2 else _USABLE_BAND * rate / 2
         check_number(self, "fmin", at_least=0, below=fmax)
         check_number(self, "frame_length", at_least=0.002, at_most=1)
         check_number(self, "frame_step", at_least=0.001, at_most=1)
         check_number(self, "preemphasis", at_least=0, at_most=1)
+        check_number(self, "dynamic_range", at_least=0, at_most=200)
         return Analysis(
             int(rate),
             self.scale,
@@ -243,6 +252,7 @@ class CepstralFeatures(AudioFrontEnd):
             self.frame_length,
             self.frame_step,
             float(self.preemphasis),
+            float(self.dynamic_range),
         )
 
     def __sklearn_tags__(self) -> Tags:

@@ -28,6 +28,8 @@ _PRIOR_FRAMES, _PRIOR_UTTERANCES = 30, 10
 _FRAMES_TO_SETTLE = 24
 # Powers, against that of unit noise: about a brief utterance's, and one that keeps zeros finite.
 _USUAL_POWER, _LEAST_POWER = 0.85, 0.05
+# It only sets the scale: clean impostors' scores spread by about 8.
+_USUAL_COVERAGE = 0.82
 # As many as stay in a cache from one probe to the next.
 _MODELS_AT_ONCE = 64
 
@@ -95,9 +97,10 @@ def residuals(subspace: Subspace, gains: Array, utterances: Utterances) -> Array
 def scoring_vectors(residuals: Array, relevance: float) -> Array:
     """A row for each residual, such that the product of two is their score.
 
-    It is the cosine of the standardised deviations, with two corrections. Noise shortens the
+    It is the cosine of the standardised deviations, with three corrections. Noise shortens the
     cosine of brief utterances, so those are scaled up. An utterance that lies unusually far from
-    the UBM resembles every other that does, so it is scaled down.
+    the UBM resembles every other that does, and so does one whose frames crowd into a few
+    components, as in noise or a narrow band. Both are scaled down.
     """
     counts, sums = residuals[:, :, 0].astype(np.float64), residuals[:, :, 1:]
     vectors = sums * ((counts + relevance) ** -0.5).astype(np.float32)[:, :, None]
@@ -107,8 +110,11 @@ def scoring_vectors(residuals: Array, relevance: float) -> Array:
     power = np.linalg.norm(vectors, axis=1) ** 2 / noise + _LEAST_POWER
     usual_power = _USUAL_POWER * (1 + frames_each / _FRAMES_TO_SETTLE)
     brevity = 1 + _FRAMES_TO_SETTLE / frames_each
+    # The components that are reached, against those that as many frames spread evenly would reach.
+    coverage = (counts / (counts + 1)).mean(axis=1) * (1 + 1 / frames_each)
+    trust = (usual_power / power) ** 0.5 * coverage / _USUAL_COVERAGE * brevity**0.42
     # The last factor spreads impostors' scores alike under UBMs of any size.
-    scales = (noise * power) ** -0.5 * usual_power / power * (brevity * vectors.shape[1]) ** 0.25
+    scales = (noise * power) ** -0.5 * trust * vectors.shape[1] ** 0.25
     vectors *= scales.astype(np.float32)[:, None]
     return vectors
 

@@ -240,6 +240,25 @@ def test_a_few_narrow_files_do_not_lower_everyones_band(wide, tmp_path):
     assert CepstralFeatures(fmax=3800).fit(X).sample_rate_ == 8000
 
 
+def test_an_upper_edge_beyond_the_rate_falls_only_where_narrow_audio_is_taken(wide):
+    lenient = CepstralFeatures(sample_rate=6000, narrowband="upsample")
+    (expected,) = lenient.fit_transform(wide[:1])
+    assert_array_equal(lenient.set_params(fmax=3700).fit_transform(wide[:1])[0], expected)
+    with pytest.raises(ValueError, match="fmax"):
+        lenient.set_params(narrowband="refuse").fit(wide[:1])
+
+
+def test_a_smaller_dynamic_range_hides_faint_noise(wide):
+    samples, rate = wide[0]
+    hiss = np.random.default_rng(0).normal(0, 0.01 * samples.std(), len(samples))
+    X = [(samples, rate), (samples + hiss, rate)]
+    usual, floored = (
+        np.std(np.subtract(*CepstralFeatures(vad=False, dynamic_range=decibels).fit_transform(X)))
+        for decibels in (60, 20)
+    )
+    assert floored < usual / 3
+
+
 def test_calls_stored_at_a_high_rate_are_recognised(wide):
     calls = [resampled(audio, 8000, 16000) for audio in wide]
     assert CepstralFeatures().fit([*calls, *wide[:2]]).sample_rate_ == 8000

@@ -45,7 +45,9 @@ def vector(residual, relevance):
     z, noise = sums / np.sqrt(counts + relevance), counts / (counts + relevance) * sums.shape[1]
     power, n = np.sum(z**2) / noise.sum() + 0.05, counts.mean()
     unit = z.ravel() / np.sqrt(noise.sum() * power)
-    return unit * 0.85 * (1 + n / 24) / power * (z.size * (1 + 24 / n)) ** 0.25
+    coverage = np.mean(counts / (counts + 1)) / (n / (n + 1))
+    strength = z.size**0.25 * np.sqrt(0.85 * (1 + n / 24) / power)
+    return unit * strength * coverage / 0.82 * (1 + 24 / n) ** 0.42
 
 
 @pytest.mark.parametrize("geometry", oracles.GEOMETRIES.values(), ids=oracles.GEOMETRIES)
@@ -99,6 +101,14 @@ def test_components_whose_frames_repeat_get_less_say(ubm):
     X = [np.repeat(frames, np.where(ubm.predict(frames) == 3, 9, 1), axis=0) for frames in X]
     gains = ResidualGMM(ubm, n_directions=0).fit(X, [-1] * 60).gains_
     assert gains[3] / np.median(gains) == pytest.approx(1 / 3, rel=0.3)
+
+
+def test_frames_that_crowd_into_few_components_count_for_less(ubm):
+    model, rng = trained(ubm, n_directions=0), np.random.default_rng(6)
+    frames = record(ubm, 0, 0, 4000, rng)
+    X = [frames[:200], frames[ubm.predict(frames) < 4][:200]]
+    even, crowded = np.diag(enroll(model, X, [0, 1]).score_matrix(X))
+    assert crowded < even / 4
 
 
 @pytest.mark.parametrize("value", [0.0, 1e14])
