@@ -23,13 +23,18 @@ def blocks(page, language):
 
 @pytest.fixture
 def workspace(manifest, voices, tmp_path, monkeypatch):
-    """What the examples assume: recordings/, manifest.csv, a speaker called ann, and new.wav."""
+    """What the examples assume: recordings/, manifest.csv, a speaker called ann, and her files."""
     row = list(voices.role).index("enroll")
     name = voices.speaker[row]
     shutil.copytree(manifest.parent / "recordings", tmp_path / "recordings")
     (tmp_path / "recordings" / name).rename(tmp_path / "recordings" / "ann")
     (tmp_path / "manifest.csv").write_text(manifest.read_text().replace(name, "ann"))
-    soundfile.write(tmp_path / "new.wav", *voices.data[row])
+    for file, audio in zip(
+        ["new", "ann-1", "ann-2", "ann-3"],
+        voices.data[voices.speaker == name][[0, 0, 1, 2]],
+        strict=True,
+    ):
+        soundfile.write(tmp_path / f"{file}.wav", *audio)
     monkeypatch.chdir(tmp_path)
 
 
@@ -68,7 +73,7 @@ def test_the_commands_in_the_readme_succeed():
     lines = re.findall(r"^skspk (.*)", "".join(blocks(PAGES[0], "bash")), re.M)
     small = {"evaluate": ["--components", "32"], "train": ["--components", "32"]}
     commands = [shlex.split(line, comments=True) for line in lines]
-    assert [main(command + small.get(command[0], [])) for command in commands] == [0, 0, 0]
+    assert [main(command + small.get(command[0], [])) for command in commands] == [0] * 6
 
 
 @pytest.mark.parametrize(
