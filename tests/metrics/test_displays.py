@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
+import skspk
 from skspk.metrics import (
     CalibrationDisplay,
     DetDisplay,
@@ -141,6 +142,14 @@ def test_search_over_a_list_of_grids_with_values_that_are_not_numbers():
     display = SearchDisplay.from_search(search, x="max_depth", hue="class_weight")
     assert [tick.get_text() for tick in display.ax_.get_xticklabels()] == ["1", "None"]
     assert np.isnan(display.results).tolist() == [[False, False], [False, True]]
+
+
+def test_a_search_with_one_scorer_of_several_metrics_is_drawn():
+    X, y = np.random.default_rng(0).normal(size=(30, 4)), np.arange(30) % 3
+    scoring = skspk.metrics.TrialScorer({"eer": equal_error_rate, "dcf": min_dcf})
+    search = GridSearchCV(skspk.SpeakerSVM(), {"C": [0.1, 1]}, scoring=scoring, refit="dcf", cv=2)
+    (line,) = SearchDisplay.from_search(search.fit(X, y)).ax_.lines
+    assert_allclose(line.get_ydata(), -search.cv_results_["mean_test_dcf"])
 
 
 def test_a_search_over_one_parameter_is_one_line():

@@ -156,7 +156,8 @@ class SearchDisplay:
 
 
 def _choose_metric(search: Any, metric: str | None) -> str:
-    metrics = list(search.scorer_) if search.multimetric_ else ["score"]
+    keys = [key for key in search.cv_results_ if key.startswith("mean_test_")]
+    metrics = [key.removeprefix("mean_test_") for key in keys]
     if metric is None:
         return search.refit if search.refit in metrics else metrics[0]
     if metric not in metrics:
