@@ -3,10 +3,12 @@
 import os
 import re
 from argparse import Namespace
+from typing import Any
 
 import numpy as np
 
 import skspk
+from skspk import pretrained
 from skspk.cli import corpora
 from skspk.cli.error_rates import check_options, costs_of, report_error_rates
 from skspk.cli.groups import report_groups
@@ -52,7 +54,7 @@ def _evaluate(args: Namespace, corpus: Corpus) -> Report:
         raise ValueError("--same-group needs groups. Add, for example, --by sex.")
     names = {name for by in groupings for name in by}
     columns = [name if name in corpus else re.sub("^(enroll|test)_", "", name) for name in names]
-    trials = cross_val_trials(build_system(args, kind_of(corpus)), corpus, columns=columns)
+    trials = cross_val_trials(_system_to_evaluate(args, corpus), corpus, columns=columns)
     enrolled, tested = set(trials.enroll_speaker), set(trials.test_speaker)
     facts = {"speakers": len(enrolled), "strangers": len(tested - enrolled)}
     lines = ["Voices  {speakers} enrolled, {strangers} strangers".format(**facts)]
@@ -61,3 +63,12 @@ def _evaluate(args: Namespace, corpus: Corpus) -> Report:
     overall = report_error_rates(args, trials.is_target, trials.score, rates)
     groups = report_groups(args, trials, groupings)
     return Report(overall.facts | facts | groups.facts, lines + overall.lines + groups.lines)
+
+
+def _system_to_evaluate(args: Namespace, corpus: Corpus) -> Any:
+    """These error rates need no threshold, and calibrating would take most of the time."""
+    system = build_system(args, kind_of(corpus))
+    if not isinstance(system, skspk.Verifier):
+        return system
+    training = list(corpus.data), corpus.target, {"speakers": corpus.speaker}
+    return system if pretrained.is_better(system.estimator, *training) else system.estimator

@@ -149,7 +149,7 @@ def test_a_search_with_one_scorer_of_several_metrics_is_drawn():
     scoring = skspk.metrics.TrialScorer({"eer": equal_error_rate, "dcf": min_dcf})
     search = GridSearchCV(skspk.SpeakerSVM(), {"C": [0.1, 1]}, scoring=scoring, refit="dcf", cv=2)
     (line,) = SearchDisplay.from_search(search.fit(X, y)).ax_.lines
-    assert_allclose(line.get_ydata(), -search.cv_results_["mean_test_dcf"])
+    assert line.get_ydata() == pytest.approx(-search.cv_results_["mean_test_dcf"])
 
 
 def test_a_search_over_one_parameter_is_one_line():
