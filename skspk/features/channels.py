@@ -275,7 +275,7 @@ class RandomChannel(_Channel):
         """The spectrum of ``size`` samples of a session's noise."""
         if self.noises is not None and len(self.noises) and session.random() < 0.5:
             noise = soxr.resample(
-                *read_audio(self.noises[session.integers(len(self.noises))]), rate
+                *read_audio(self.noises[int(session.integers(len(self.noises)))]), rate
             )
             return fft.rfft(np.resize(np.roll(noise, rng.integers(len(noise))), size))
         noise = rng.random(size, np.float32) - np.float32(0.5)

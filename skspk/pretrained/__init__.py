@@ -54,8 +54,9 @@ def is_better(system: Any, X: list[Any], y: NDArray, metadata: Metadata) -> bool
     if len(np.unique(names[~is_unnamed])) + is_unnamed.sum() < _ENOUGH_PEOPLE:
         return True
     seconds = 0.0
+    front_end: Any = audio_front_end(system)
     for run in np.array_split(rows, -(-len(rows) // _READ_AT_ONCE)):
-        seconds += sum(len(x) / rate for x, rate in audio_front_end(system).read_rows(X, run))
+        seconds += sum(len(x) / rate for x, rate in front_end.read_rows(X, run))
         if seconds >= _ENOUGH_SECONDS:
             return False
     return True

@@ -64,7 +64,8 @@ def in_company(
     else:  # In one call, since a system may do work for each utterance.
         (rows, columns), used = cells, np.unique(cells[0])
         more = used.repeat(len(others)), np.tile(others, len(used))
-        scores, rest = np.split(score(tuple(map(np.append, cells, more))), [len(rows)])
+        both = np.append(rows, more[0]), np.append(columns, more[1])
+        scores, rest = np.split(score(both), [len(rows)])
         against_others = rest.reshape(len(used), -1)
     z = _standardize(conditions, against_others, tests[used, None], speakers[others])
     shifts = np.column_stack([_shifts_without_each(z), _shift_among(z)])
@@ -146,12 +147,12 @@ def _shift_among(others: Array) -> Array:
     return _trust(n) * excess[..., int(0.4 * n) : -1].mean(axis=-1)
 
 
-def _trust(n_others: Array | int) -> Array:
+def _trust(n_others: NDArray | int) -> Array:
     return np.where(n_others < 2, 0, n_others / (n_others + _OTHERS_PRIOR))
 
 
 def _narrow(
-    conditions: Conditions, z: Array, n_others: Array | int, tests: Array, speakers: Array
+    conditions: Conditions, z: Array, n_others: NDArray | int, tests: Array, speakers: Array
 ) -> Array:
     """Part of the spread under damage is doubt about the lift, and other speakers dispel it."""
     widened = _moments(conditions["moments"], *_describe(conditions, tests, speakers))[2]
@@ -159,7 +160,7 @@ def _narrow(
 
 
 def _weigh(
-    conditions: Conditions, z: Array, n_others: Array | int, tests: Array, speakers: Array
+    conditions: Conditions, z: Array, n_others: NDArray | int, tests: Array, speakers: Array
 ) -> Array:
     """Scale shifted standard scores by how well the voices can be told apart.
 

@@ -102,7 +102,7 @@ def rehearse(
         sessions = group_rows(people[person], metadata.get("sessions"))[:_MOST_SESSIONS]
         return [_read(front_end, X, own, _SESSION_SECONDS) for own in sessions]
 
-    voices = thread_map(read_voice, held)
+    voices = thread_map(read_voice, held.tolist())
     if not is_named[held].all():
         voices = _merge_doubles(system, voices, is_named[held])
     voices = [own for voice in voices if (own := [c for c in voice if len(c.samples) >= c.rate])]
@@ -119,7 +119,7 @@ def score_strangers(verifier: Any, X: list[Any], y: NDArray, models: Models) -> 
     rows = spread(np.arange(len(y)), _MOST_HELD_OUT)
     models = models.take(spread(np.arange(len(models)), _VOICES_A_SCENE))
     front_end = audio_front_end(verifier.estimator)
-    clips = _decode(thread_map(lambda row: _read(front_end, X, [row], _SAMPLE_SECONDS), rows))
+    clips = _decode(thread_map(lambda row: _read(front_end, X, [row], _SAMPLE_SECONDS), list(rows)))
     usable, scores = np.flatnonzero(_are_speech(clips)), [np.empty(0)]
     for label, own in zip(*rows_by_label(y[rows[usable]]), strict=True):
         if others := Models((name, models[name]) for name in models if name != label):
@@ -237,7 +237,7 @@ def _cut_clips(voice: Voice, rng: np.random.Generator) -> Iterator[tuple[bool, M
         enrolment = Mono(first, rate)
         later = Mono(last, rate).at_speed(rng.normal(1, _SPEED_STD))
     samples, rate = _excerpt(enrolment, _ENROLMENT_SECONDS, rng)
-    n_clips = min(rng.integers(1, 4), max(1, len(samples) // (2 * rate)))
+    n_clips = min(int(rng.integers(1, 4)), max(1, len(samples) // (2 * rate)))
     yield from ((False, Mono(part, rate)) for part in np.array_split(samples, n_clips))
     yield from ((True, _excerpt(later, seconds, rng)) for seconds in _TEST_SECONDS)
 
