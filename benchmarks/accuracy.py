@@ -1,6 +1,7 @@
-"""Measure error rates on real speech: the papers' systems, each ingredient, and decisions."""
+"""Measure error rates on real speech: the papers' systems, and each ingredient of the default."""
 
 import argparse
+import io
 import time
 from collections.abc import Callable
 from functools import partial
@@ -21,12 +22,9 @@ from skspk import UBM, MAPAdaptedGMM, MMIEWeightGMM, ScoreFusion, ScoreNormalize
 from skspk.datasets import RoomChannel, TelephoneChannel, load_corpus
 from skspk.metrics import (
     DetDisplay,
-    actual_dcf,
-    cllr,
     compare_systems,
     confidence_interval,
     equal_error_rate,
-    min_cllr,
     min_dcf,
 )
 
@@ -210,77 +208,13 @@ def ingredients(e: Experiment) -> str:
         normed,
     )
     header = ["System", "EER %", "minDCF", "Choosing half", "Confirming half"]
-    timing = f"make_verifier() trained and scored in {seconds:.0f} s."
-    return "\n\n".join([markdown_table(header, rows), timing, decisions(e, verifier, best)])
+    skspk.save(verifier, file := io.BytesIO())
+    size = len(file.getvalue()) / 1e6
+    timing = f"make_verifier() trained and scored in {seconds:.0f} s, and saves to {size:.0f} MB."
+    return "\n\n".join([markdown_table(header, rows), timing])
 
 
-def decisions(e: Experiment, verifier: skspk.Verifier, llrs: NDArray) -> str:
-    """Calibrate on the choosing half's trials, or not, and report on the other speakers."""
-    cells, is_stranger, rows = e.half(chooses=False), ~np.isin(e.tested, e.enrolled), []
-    verifier.set_params(false_accept_rate=0.01)
-    for name in ("simulated sessions, by `fit`", "other speakers' real sessions, by `calibrate`"):
-        if rows:
-            known = e.test & np.isin(e.corpus.speaker, e.enrolled[::2])
-            others = e.enrolled[1::2]
-            enrols = ~e.test & np.isin(e.corpus.target, others)
-            skspk.unenroll(verifier, others).calibrate(e.audio[known], e.corpus.speaker[known])
-            skspk.enroll(verifier, e.audio[enrols], e.corpus.target[enrols])
-            llrs = verifier.score_matrix(e.audio[e.test])
-        trials, accepted = (e.is_target[cells], llrs[cells]), llrs >= verifier.threshold_
-        named = np.mean(verifier.identify(e.audio[e.test][is_stranger]) != "unknown")
-        costs = [
-            f"{a(*trials):.3f} / {b(*trials):.3f}"
-            for a, b in [(cllr, min_cllr), (actual_dcf, min_dcf)]
-        ]
-        shares = [1 - accepted[cells][trials[0]].mean(), accepted[is_stranger].mean(), named]
-        rows.append([name, *costs, *(f"{share:.2%}" for share in shares)])
-    header = [
-        "Calibrated on",
-        "Cllr / minCllr",
-        "actDCF / minDCF",
-        "Misses",
-        "Strangers accepted",
-        "Strangers named",
-    ]
-    return markdown_table(header, rows)
-
-
-def few_speakers(e: Experiment) -> str:
-    """The confirming half in groups of five, with no background; everyone else is a stranger."""
-    plain = make_pipeline(*e.front_end, MAPAdaptedGMM(UBM(64)))
-    tests, rows = e.test & ~np.isin(e.corpus.speaker, e.choosers), []
-    for name, system in [
-        ("Mean MAP, 64 components", plain),
-        ("`make_verifier()`", skspk.make_verifier()),
-    ]:
-        parts = []
-        for group in e.enrolled[1::2][:20].reshape(-1, 5):
-            enrols = ~e.test & np.isin(e.corpus.target, group)
-            system.fit(e.audio[enrols], e.corpus.target[enrols])
-            parts.append(skspk.scoring.make_trials(system, e.audio[tests], e.corpus.speaker[tests]))
-        y_true, y_score = map(np.concatenate, zip(*parts, strict=True))
-        own = y_true.any(axis=1)
-        right = y_true[own, y_score[own].argmax(axis=1)].mean()
-        rows.append(
-            [
-                name,
-                f"{equal_error_rate(y_true, y_score):.2%}",
-                f"{min_dcf(y_true, y_score):.3f}",
-                f"{right:.1%}",
-                "",
-                "",
-            ]
-        )
-    accepted = y_score >= system.threshold_
-    rows[-1][-2:] = f"{1 - accepted[y_true].mean():.1%}", f"{accepted[~own].mean():.1%}"
-    return markdown_table(
-        ["System", "EER", "minDCF", "Right of five", "Misses", "Strangers accepted"], rows
-    )
-
-
-SECTIONS: dict[str, Callable[[Experiment], str]] = {
-    f.__name__: f for f in (papers, ingredients, few_speakers)
-}
+SECTIONS: dict[str, Callable[[Experiment], str]] = {f.__name__: f for f in (papers, ingredients)}
 
 
 def main() -> None:
