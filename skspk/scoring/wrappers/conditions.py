@@ -21,7 +21,7 @@ from skspk.gmm.mixture import Array
 _MOST_OTHERS = 20
 # So many other speakers count for as much as all that was heard.
 _OTHERS_PRIOR = 2
-_DOUBT = 0.4
+_DOUBT = 0.3
 _ANCHOR_RATE = 0.01
 _N_HANDICAPS = 4
 _PENALTY = 1e-4

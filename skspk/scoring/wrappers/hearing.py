@@ -18,6 +18,8 @@ from skspk.scoring.systems import audio_front_end
 _USUAL_FRAME_STEP = 0.01
 # Among the detector's mel bands. The highest are left to the bandwidth.
 _BAND_EDGES = [3, 8, 13, 17]
+# Resamplers differ above this, and a change of sample rate must not count as damage.
+_FULL_BAND = 7400
 
 
 def hear(system: Any, X: Any, rows: Rows | None = None) -> Array:
@@ -55,7 +57,8 @@ def _hear_list(front_end: AudioFrontEnd | None, rows: Rows | None, X: Any) -> li
         if speech.problem:
             raise ValueError(speech.problem)
         ranges = np.split(speech.loud - speech.quiet, _BAND_EDGES)[:-1]
-        return [speech.seconds, speech.bandwidth / 100, *(band.mean() for band in ranges)]
+        bandwidth = min(speech.bandwidth, _FULL_BAND)
+        return [speech.seconds, bandwidth / 100, *(band.mean() for band in ranges)]
 
     if rows is None:
         return map_recordings(hear_audio, X)
