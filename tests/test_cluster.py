@@ -13,11 +13,15 @@ from sklearn.model_selection import GridSearchCV
 
 from skspk import (
     UBM,
+    Augmenter,
     GMMMeanSupervector,
     MAPAdaptedGMM,
     MMIEWeightGMM,
+    ResidualGMM,
+    ScoreFusion,
     ScoreNormalizer,
     SpeakerSVM,
+    Verifier,
     score_matrix,
     score_trials,
 )
@@ -65,6 +69,16 @@ def test_a_pipeline_takes_a_bag_of_recordings(client, system, train, test, steps
     assert_allclose(score_matrix(fitted, bag), expected, atol=2e-3)
     trials = score_trials(fitted, bag, fitted.classes_[[-1, -2]], [30, 2])
     assert_allclose(trials, expected[[30, 2], [-1, -2]], atol=2e-3)
+
+
+def test_a_verifier_with_copies_takes_a_bag(client, system, train, test):
+    augmented = Augmenter(system(ResidualGMM(UBM(16))), background_seconds=150)
+    verifier = Verifier(ScoreFusion([("only", augmented)]), n_channels=20)
+    expected = clone(verifier).fit(train.data, train.target).score_matrix(test.data)
+    verifier.fit(db.from_sequence(train.data, npartitions=2), train.target)
+    bag = db.from_sequence(test.data, npartitions=2)
+    assert_allclose(verifier.score_matrix(bag), expected, atol=0.02)
+    assert verifier.identify(bag).tolist() == verifier.identify(test.data).tolist()
 
 
 def test_a_search_runs_on_the_cluster(client, system, voices):

@@ -27,6 +27,18 @@ def map_partitions(function: Callable[[list], list], bag: Any) -> Any:
     return bag.map_partitions(partial(_unless_empty, function))
 
 
+def placed_like(X: Any, items: list) -> Any:
+    """Send recordings to the workers, if those that they were made from came in a bag."""
+    if not is_dask(X):
+        return items
+    import dask.bag
+
+    size = -(-len(items) // X.npartitions)
+    parts = [items[start : start + size] for start in range(0, len(items), size)]
+    # In closures, because Dask takes named tuples and dataclasses apart.
+    return dask.bag.from_delayed([dask.delayed(lambda p=p: p, pure=False)() for p in parts])
+
+
 def _unless_empty(function: Callable[[list], list], partition: Any) -> list:
     utterances = list(partition)
     return function(utterances) if utterances else []

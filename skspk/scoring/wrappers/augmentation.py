@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from skspk._base.cluster import placed_like
 from skspk._base.labels import BACKGROUND, Rows, is_background
 from skspk._base.models import Models
 from skspk._base.validation import check_number
@@ -114,7 +115,7 @@ class Augmenter(SystemWrapper):
         number = np.where(background, np.cumsum(background) - 1, -1)
         self.background_sources_ = np.concatenate([number[background], number[sources]])
         if copies:
-            X = recordings + [copy.audio for copy in copies]
+            X = placed_like(X, recordings + [copy.audio for copy in copies])
             added = np.full(len(copies), str(BACKGROUND) if isinstance(y[0], str) else BACKGROUND)
             rows = np.concatenate([np.arange(len(y)), sources])
             metadata = metadata_at({"origins": np.arange(len(y))} | metadata, rows, len(y))

@@ -50,7 +50,8 @@ def pool(heard: Array, y: NDArray) -> Array:
 def _hear_list(front_end: AudioFrontEnd | None, rows: Rows | None, X: Any) -> list[list[float]]:
     if front_end is None:
         items = X if count_rows(X) is not None else np.asarray(X)
-        return [_hear_frames(row, frames) for row, frames in enumerate(items)]
+        numbered = enumerate(items) if rows is None else ((row, X[row]) for row in rows.tolist())
+        return [_hear_frames(row, frames) for row, frames in numbered]
 
     def hear_audio(_: int, recording: Any) -> list[float]:
         speech = detect_speech(front_end.read(recording))

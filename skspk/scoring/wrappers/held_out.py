@@ -16,7 +16,12 @@ from skspk.gmm.mixture import Array
 from skspk.scoring import splitting
 from skspk.scoring.matrix import mark_targets, score_matrix
 from skspk.scoring.routing import Metadata, fit_system, metadata_at, parts_of, requests_of
-from skspk.scoring.systems import audio_front_end, is_frozen, is_search, members_of, steps_of
+from skspk.scoring.systems import (
+    audio_front_end,
+    has_frozen_classifier,
+    is_frozen,
+    is_search,
+)
 
 _MOST_TESTS_EACH = 100
 _MOST_PIECES_EACH = 12
@@ -40,7 +45,7 @@ def held_out_trials(
     if all(map(is_frozen, systems)):
         scores = np.column_stack([score_matrix(system, X).ravel() for system in systems])
         return scores, mark_targets(systems[0], y).ravel()
-    if any(map(_has_frozen_classifier, systems)):
+    if any(map(has_frozen_classifier, systems)):
         raise ValueError(
             "No speech can be held out of a frozen part. Freeze all the system, or none."
         )
@@ -95,10 +100,6 @@ def held_out_trials(
     is_target = mark_targets(fitted[0], owners)
     is_fair = may_be_target[:, None] | ~is_target
     return np.column_stack([score_matrix(s, tests)[is_fair] for s in fitted]), is_target[is_fair]
-
-
-def _has_frozen_classifier(system: Any) -> bool:
-    return is_frozen(system) or any(map(_has_frozen_classifier, members_of(steps_of(system)[-1])))
 
 
 def _needs_sessions(system: Any) -> bool:

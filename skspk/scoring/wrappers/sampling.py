@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._base.batch import spread
+from skspk._base.cluster import placed_like
 from skspk._base.labels import Rows, is_background
 from skspk._base.models import Models
 from skspk._base.validation import check_number
@@ -66,7 +67,7 @@ class BackgroundSampler(SystemWrapper):
         self.background_sources_ = np.searchsorted(background, sources)
         rows = np.concatenate([enrolled, sources])
         metadata = metadata_at({"origins": np.arange(len(y))} | metadata, rows, len(y))
-        X = [recordings[row] for row in enrolled] + clips
+        X = placed_like(X, [recordings[row] for row in enrolled] + clips)
         return self._keep([fit_system(self.estimator, X, y[rows], metadata)])[0]
 
     def _clips(

@@ -122,23 +122,26 @@ class Verifier(SystemWrapper):
 
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         self._check_parameters()
+        rows = np.flatnonzero(~is_background(y))
         if audio_front_end(self) is None:
+            if isinstance(X, list):
+                hear(self, X, rows)
             return self._train(X, y, metadata, None)
-        X, rows = list_recordings(X), np.flatnonzero(~is_background(y))
-        heard = hear(self, X, rows)  # Refuses before the training, and not after it.
+        recordings = list_recordings(X)
+        heard = hear(self, recordings, rows)  # Refuses before the training, and not after it.
         try:
-            if not self._prefers_pretrained(X, y, metadata):
+            if not self._prefers_pretrained(recordings, y, metadata):
                 return self._train(X, y, metadata, pool(heard, y[rows]) if len(rows) else [])
         except TooLittleError as error:
             if not self.pretrained:
                 raise
             message = f"{error.args[0]} The pretrained system is used, and not the one given."
             warnings.warn(message, stacklevel=3)
-        return self._start_from_pretrained(X, y)
+        return self._start_from_pretrained(recordings, y)
 
     def _train(self, X: Any, y: NDArray, metadata: Metadata, heard: Any) -> Models:
         if heard is not None and enrols_singly(self.estimator):
-            trials = rehearse(self.estimator, X, y, metadata, self.n_channels)
+            trials = rehearse(self.estimator, list_recordings(X), y, metadata, self.n_channels)
             self.conditions_, is_target, scores = conditions.fit_conditions(trials)
         else:
             if not is_frozen(self.estimator):
