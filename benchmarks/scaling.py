@@ -156,7 +156,7 @@ def command(*arguments: Any) -> tuple[float, float]:
         "import atexit, re, sys; from skspk.cli import main; "
         "atexit.register(lambda: print(re.search(r'VmHWM:\\s*(\\d+)', "
         "open('/proc/self/status').read())[1])); "
-        f"main({list(map(str, arguments))})"
+        f"sys.argv[1:] = {list(map(str, arguments))}; main()"
     )
     start = time.perf_counter()
     kilobytes = python(code).split()[-1]

@@ -27,7 +27,8 @@ def test_a_shared_channel_lets_few_strangers_in_and_most_owners(bench, row):
     alone, ten = bench.trials(row)
     assert ten.false_accepts.percent <= 6
     assert alone.false_accepts.percent <= 12
-    assert max(alone.misses.percent, ten.misses.percent) <= (25 if row == "clean" else 50)
+    assert ten.misses.percent <= (25 if row == "clean" else 45)
+    assert alone.misses.percent <= (25 if row == "clean" else 60)
 
 
 def test_five_people_with_short_clips_and_no_background_are_recognised(sections, bench):

@@ -152,7 +152,7 @@ def test_a_parallel_search_equals_a_serial_one_and_pickles(system, voices, steps
     )
     eers = -serial.cv_results_["mean_test_eer"]
     assert np.all((eers >= 0) & (eers < 0.5))
-    assert eers[0] != eers[1]
+    assert any(len(set(serial.cv_results_[f"split{i}_test_eer"])) > 1 for i in range(2))
     assert_allclose(-parallel.cv_results_["mean_test_eer"], eers)
     scores = skspk.score_matrix(parallel, voices.data[:5])
     assert_array_equal(

@@ -3,10 +3,13 @@
 Nothing heavy is imported until the arguments are parsed, and then only for the command in hand.
 """
 
+import atexit
+import gc
 import json
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 
 from skspk import show_progress
@@ -28,9 +31,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """Libraries last as long as the process, and searching them for garbage slows its start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        atexit.register(gc.freeze)
+
+
 def _run(argv: Sequence[str] | None) -> int:
     args = build_parser().parse_args(argv)
-    command = getattr(import_module(f"skspk.cli.{args.module}"), args.command)
+    with _uncollected() if argv is None else nullcontext():
+        command = getattr(import_module(f"skspk.cli.{args.module}"), args.command)
     with show_progress(bool(sys.stderr and sys.stderr.isatty())), warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: complain("warning", message)
         report = command(args)

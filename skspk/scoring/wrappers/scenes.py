@@ -68,7 +68,7 @@ class TooLittleError(ValueError):
     def __str__(self) -> str:
         return (
             f"{self.args[0]} Add speech, and other people's as background (the label -1). For "
-            "audio, make_verifier() and load_pretrained() need no background."
+            "audio, load_pretrained() needs none, nor does make_verifier() without a network."
         )
 
 
