@@ -88,6 +88,10 @@ def test_narrow_band_audio_is_upsampled(speech):
     assert_allclose(embed(narrow, rate=8000, vad=False)[0], expected, rtol=1e-3)
 
 
+def test_zeros_around_a_recording_change_nothing(speech):
+    assert_array_equal(*embed(speech, np.pad(speech, (1234, 77))))
+
+
 def test_a_faint_or_unscaled_recording_is_heard_alike(speech):
     unit = speech / speech.std()
     found = embed(*(unit * level for level in (1e-2, 1e-4, 1e-9, 1, 2**15, 2**28)))

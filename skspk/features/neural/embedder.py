@@ -24,7 +24,7 @@ from skspk.features.neural.filter_bank import (
     FilterBank,
     trained_filter_bank,
 )
-from skspk.features.neural.pieces import embed_audio
+from skspk.features.neural.pieces import embed_audio, without_padding
 from skspk.features.neural.sources import name_network, read_network
 from skspk.features.recordings import shared
 from skspk.gmm.mixture import Array
@@ -124,6 +124,7 @@ class NeuralEmbedder(AudioFrontEnd):
 
         def embed(recording: Any) -> Array:
             audio = self.read(recording)
+            audio = without_padding(audio) if self.vad else audio
             return shared(audio, settings, partial(embed_audio, audio, network, bank, self.vad))
 
         return map_remembering(embed, X, self.memory, (*settings, self.channel))

@@ -44,6 +44,15 @@ def embed_audio(audio: Mono, network: "Network", bank: FilterBank, vad: bool) ->
         return embed(kept, n_threads)
 
 
+def without_padding(audio: Mono) -> Mono:
+    """Cut digital silence from the ends, so that it shifts no frame, if enough is left."""
+    samples, rate = audio
+    if samples[0] and samples[-1]:
+        return audio
+    sounds = np.trim_zeros(samples)
+    return Mono(sounds, rate) if len(sounds) >= _LEAST_SECONDS * rate else audio
+
+
 def _check_sound(audio: Mono) -> None:
     samples, rate = audio
     if len(samples) < _LEAST_SECONDS * rate:
