@@ -122,7 +122,7 @@ def test_odd_audio_gives_finite_values(seed):
     rng = np.random.default_rng(seed)
     n = rng.integers(1600, 9000)
     click = np.eye(1, n, rng.integers(n - 400))[0]
-    sounds = click, np.sin(np.arange(n) * np.pi / 8), rng.normal(size=n), np.arange(n) > n // 2
+    sounds = click, np.sin(np.arange(n) * np.pi / 8), rng.normal(size=n), np.arange(n) % 900 > 450
     for sound in sounds:
         assert np.isfinite(embed(sound * 10 ** rng.uniform(-9, 8))).all()
 
