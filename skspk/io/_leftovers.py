@@ -44,8 +44,8 @@ def file_starts(content: Content) -> list[int]:
         return [0]
     starts = list(_headers(content))
     # FFmpeg reads on through joined MP3s by itself, but not into one that follows another format.
-    starts += _tagged_mp3s(content, min(starts, default=len(content)))
-    return [0, *sorted(start for start in starts if start > body_start(content))]
+    starts += _mp3s(content, min(starts, default=len(content)))
+    return [0, *sorted({start for start in starts if start > body_start(content)})]
 
 
 def body_start(content: Content) -> int:
@@ -55,7 +55,7 @@ def body_start(content: Content) -> int:
 
 def holds_a_file(rest: bytes) -> bool:
     """Whether another file starts in the last bytes of one."""
-    return bool([*_headers(rest), *_tagged_mp3s(rest, 0)])
+    return bool([*_headers(rest), *_mp3s(rest, 0)])
 
 
 def _headers(content: Content) -> Iterator[int]:
@@ -69,9 +69,23 @@ def _headers(content: Content) -> Iterator[int]:
                 yield at - depth
 
 
-def _tagged_mp3s(content: Content, start: int) -> list[int]:
+def _mp3s(content: Content, start: int) -> list[int]:
     tags = [tag.start() for tag in _ID3.finditer(content, start)]
-    return [at for at in tags if _MP3_FRAME.match(content, _after_tag(content, at))]
+    frames = {_after_tag(content, at): at for at in tags}
+    tagged = [at for frame, at in frames.items() if _MP3_FRAME.match(content, frame)]
+    return tagged + [at for at in _length_frames(content, start) if at not in frames]
+
+
+def _length_frames(content: Content, start: int) -> Iterator[int]:
+    """Encoders open an MP3 with an otherwise empty frame that gives its length."""
+    for word in (b"Xing\0\0\0", b"Info\0\0\0"):
+        at = start
+        while (at := content.find(word, at + 1)) >= 0:
+            for frame in (at - 4 - n_side for n_side in (9, 17, 32)):
+                is_in_a_wav = content[max(0, frame - 8) : frame][:4] == b"data"
+                is_empty = frame >= start and not any(content[frame + 4 : at])
+                if is_empty and _MP3_FRAME.match(content, frame) and not is_in_a_wav:
+                    yield frame
 
 
 def _after_tag(content: Content, at: int) -> int:

@@ -288,3 +288,12 @@ def test_mono_float32_is_not_copied_and_a_pair_keeps_its_rate():
 def test_bad_waveforms_are_explained(source, cause):
     with pytest.raises(ValueError, match=cause):
         read_audio(source)
+
+
+@pytest.mark.parametrize("first", ["wav", "flac", "ogg"])
+def test_an_untagged_mp3_after_another_format_is_read(first, tmp_path):
+    paths = [tmp_path / f"a.{first}", tmp_path / "b.mp3"]
+    for path, seconds in zip(paths, (1, 2), strict=True):
+        soundfile.write(path, 0.3 * np.sin(np.arange(16000 * seconds) / 5), 16000)
+    samples, rate = read_audio(b"".join(path.read_bytes() for path in paths))
+    assert len(samples) / rate == pytest.approx(3, abs=0.1)
