@@ -13,7 +13,7 @@ from skspk.gmm import plda
 from skspk.gmm.mixture import Array
 from skspk.io._plda import check_plda, read_plda
 from skspk.models._scatter import measure, named_vectors
-from skspk.models.vectors import VectorClassifier
+from skspk.models.vectors import VectorClassifier, add_totals
 
 _LARGEST_VALUE = 1e30  # Scores hold squares, which must not overflow.
 
@@ -115,9 +115,7 @@ class PLDAScorer(VectorClassifier):
 
     def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
         """Add more vectors to the totals."""
-        more = self.make_models(probes, y)
-        sums = {name: models.stacked(name) + more.stacked(name) for name in ("total", "count")}
-        return Models.from_arrays(models, **sums)
+        return add_totals(models, self.make_models(probes, y))
 
     def score_models(self, probes: Any, models: Models) -> Array:
         """The log-likelihood ratios, ``(n_utterances, n_models)``."""

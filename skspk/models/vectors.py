@@ -196,16 +196,19 @@ class CosineScorer(VectorClassifier):
     def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
         """Add more unit vectors to the totals."""
         require_statistics(models, "count")
-        new = self.make_models(probes, y)
-        return Models.from_arrays(
-            new, **{k: models.stacked(k) + new.stacked(k) for k in ("total", "count")}
-        )
+        return add_totals(models, self.make_models(probes, y))
 
     def score_models(self, probes: Any, models: Models) -> Array:
         """The cosines, ``(n_utterances, n_models)``."""
         vectors = _unit(self._check_vectors(probes) - self.mean_)
         directions = models.derived("directions", lambda: _unit(models.stacked("total").copy()))
         return (vectors @ directions.T).astype(np.float64)
+
+
+def add_totals(earlier: Models, more: Models) -> Models:
+    """Join two sets of the same speakers' models, each a ``total`` and a ``count``."""
+    sums = {name: earlier.stacked(name) + more.stacked(name) for name in ("total", "count")}
+    return Models.from_arrays(earlier, **sums)
 
 
 def _unit(vectors: Array) -> Array:

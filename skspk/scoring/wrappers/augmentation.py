@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._base.cluster import placed_like
-from skspk._base.labels import BACKGROUND, Rows, is_background
+from skspk._base.labels import BACKGROUND, is_background
 from skspk._base.models import Models
 from skspk._base.validation import check_number
 from skspk._runtime.threads import thread_map
@@ -16,7 +16,7 @@ from skspk.features.recordings import Mono, list_recordings, naming_utterance, s
 from skspk.gmm.mixture import Array
 from skspk.scoring.routing import Metadata, fit_system, metadata_at
 from skspk.scoring.systems import audio_front_end
-from skspk.scoring.wrappers.base import SystemWrapper
+from skspk.scoring.wrappers.background import BackgroundWrapper
 
 # Far enough from 1 that a copy has another pitch and vocal tract.
 _SPEEDS = (0.88, 1.14, 0.8, 1.25, 0.92, 1.09)
@@ -45,7 +45,7 @@ class _Compact(tuple):
         return cls((np.rint(samples * (32767 / loudest)).astype(np.int16), rate))
 
 
-class Augmenter(SystemWrapper):
+class Augmenter(BackgroundWrapper):
     """Add to the background: copies of the training audio at other speeds, and in other channels.
 
     A copy at another speed sounds like another person, so it can train a UBM and serve in a cohort;
@@ -111,7 +111,6 @@ class Augmenter(SystemWrapper):
             real = [_Copy(i, "", "", item) for i, item in enumerate(recordings) if background[i]]
             copies += self._channel_copies(front_end, real + copies)
         sources = np.array([copy.row for copy in copies], np.intp)
-        # For each row of the background that the system sees, the row of ours that it came from.
         number = np.where(background, np.cumsum(background) - 1, -1)
         self.background_sources_ = np.concatenate([number[background], number[sources]])
         if copies:
@@ -167,15 +166,6 @@ class Augmenter(SystemWrapper):
             ]
 
         return list(chain(*thread_map(copies_of, range(len(used)))))
-
-    def excluding(self, rows: Rows) -> Self:
-        """This wrapper, with models that owe nothing to these rows or to their copies."""
-        return super().excluding(np.flatnonzero(np.isin(self.background_sources_, rows)))
-
-    @property
-    def is_symmetric(self) -> bool:  # type: ignore[override]
-        """Whether the system scores a pair the same either way round."""
-        return self._classifier.is_symmetric
 
 
 def _excerpt(audio: Mono, rng: np.random.Generator) -> Mono:

@@ -1,6 +1,6 @@
 """A few short clips in place of the background, for systems that are slow and learn little."""
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,12 +14,12 @@ from skspk.features import AudioFrontEnd
 from skspk.features.recordings import Mono, list_recordings, map_recordings
 from skspk.scoring.routing import Metadata, fit_system, metadata_at
 from skspk.scoring.systems import audio_front_end
-from skspk.scoring.wrappers.base import SystemWrapper
+from skspk.scoring.wrappers.background import BackgroundWrapper
 
 _CLIP_SECONDS = 4.0
 
 
-class BackgroundSampler(SystemWrapper):
+class BackgroundSampler(BackgroundWrapper):
     """Fit a system on a few short clips of the background, however large that is.
 
     A network takes minutes to embed hours of speech, and what follows it may need only a few
@@ -86,12 +86,3 @@ class BackgroundSampler(SystemWrapper):
 
         clips = map_recordings(cut, [recordings[row] for row in rows], rows)
         return rows.repeat(list(map(len, clips))), [clip for own in clips for clip in own]
-
-    def excluding(self, rows: Rows) -> Self:
-        """This wrapper, with models that owe nothing to the clips of these rows."""
-        return super().excluding(np.flatnonzero(np.isin(self.background_sources_, rows)))
-
-    @property
-    def is_symmetric(self) -> bool:  # type: ignore[override]
-        """Whether the system scores a pair the same either way round."""
-        return self._classifier.is_symmetric
