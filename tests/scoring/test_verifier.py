@@ -256,3 +256,10 @@ def test_a_comparison_is_symmetric_and_owes_nothing_to_other_speakers(verifier, 
     llrs = verifier.compare(A, B)
     assert_allclose(verifier.compare(B, A), llrs, atol=1e-4)
     assert_allclose(verifier.with_models(Models()).compare(A[:1], B[:1]), llrs[:1], atol=1e-4)
+
+
+def test_one_path_outside_a_list_gets_the_same_error_from_every_decision(verifier, tmp_path):
+    claim = verifier.classes_[0]
+    for decide in (verifier.identify, verifier.decide, lambda X: verifier.verify(X, claim)):
+        with pytest.raises(ValueError, match=r"For one recording, pass \[recording\]"):
+            decide(tmp_path / "call.wav")
