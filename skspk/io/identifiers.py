@@ -60,14 +60,16 @@ class Finder:
 
 def existing_file(path: Path) -> Path | None:
     """Find a file, though a copy between systems may have composed or split its accents."""
-    if os.path.isfile(path):
+    return found if os.path.isfile(found := _as_stored(path)) else None
+
+
+def _as_stored(path: Path) -> Path:
+    """Each part of a path may have a form of its own."""
+    if str(path).isascii() or os.path.exists(path) or path == path.parent:
         return path
-    if str(path).isascii():
-        return None
-    folder = next(filter(os.path.exists, path.parents), path.parent)
-    rest = str(path.relative_to(folder))
-    spellings = (Path(folder, unicodedata.normalize(form, rest)) for form in ("NFC", "NFD"))
-    return next(filter(os.path.isfile, spellings), None)
+    folder = _as_stored(path.parent)
+    names = path.name, *(unicodedata.normalize(form, path.name) for form in ("NFC", "NFD"))
+    return next(filter(os.path.exists, (folder / name for name in names)), path)
 
 
 def _is_whole_call(source: Any) -> bool:

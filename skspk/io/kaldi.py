@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from skspk._base.messages import quote, shorten
 from skspk.io._ark import read_object, read_token
 from skspk.io._table import FilePath, read_lines
+from skspk.io.identifiers import existing_file
 
 _LOCATION = re.compile(r"(?P<file>.*?)(?::(?P<offset>\d{1,18}))?(?:\[(?P<ranges>[^][]*)\])?")
 _RANGE = re.compile(r":|(\d{1,18}):(\d{1,18})")
@@ -107,7 +108,7 @@ def find_file(name: str, folder: Path) -> Path | None:
     """Kaldi's paths are relative to a recipe, which is usually above the list that has them."""
     folder = Path(os.path.abspath(folder))
     candidates = (base / name for base in (folder, *folder.parents, Path.cwd()))
-    return next((path for path in candidates if os.path.isfile(path)), None)
+    return next(filter(None, map(existing_file, candidates)), None)
 
 
 def is_command(value: str) -> bool:

@@ -201,6 +201,16 @@ def test_names_that_look_alike_are_one_speaker_and_files_are_still_found(make):
     assert load_corpus(root / "copied.csv").data.tolist() == [str(root / "\u00e9.wav")]
 
 
+@pytest.mark.parametrize("accent", ["\u00e9", "e\u0301"], ids=["composed", "split"])
+@pytest.mark.parametrize("source", ["list.csv", "k"])
+def test_a_listed_file_is_found_whichever_form_each_part_of_its_path_has(make, source, accent):
+    stored, written = "e\u0301/\u00e9.wav", f"{accent}/{accent}.wav"
+    files = {"list.csv": f"path,speaker\n{written},a\n", "k/wav.scp": f"u {written}\n"}
+    root = make(stored, files=files | {"k/utt2spk": "u a\n"})
+    (found,) = load_corpus(root / source).data
+    assert (root / stored).samefile(found)
+
+
 def test_a_name_that_would_forge_a_line_is_refused_with_its_place(make):
     root = make("f/a\nb/1.wav", "a.wav", files={"list.csv": 'path,speaker\na.wav,"a\nb"'})
     for source, place in [("f", r"1\.wav"), ("list.csv", "line 2")]:
