@@ -85,6 +85,9 @@ def _speaker_pairs(
 ) -> tuple[NDArray, NDArray]:
     """Return the distinct (enrolled, tested) speaker numbers, (2, n_pairs), and each trial's."""
     enrolled, tested = np.asarray(enrolled), np.asarray(tested)
+    # The classes_ of scikit-learn's classifiers hold the background, which has no column.
+    if is_target.ndim == 2 and enrolled.shape == (is_target.shape[1] + 1,):
+        enrolled = enrolled[~is_background(enrolled)]
     names, codes = number_labels(np.append(enrolled, tested))
     if is_background(names).any():
         raise ValueError(

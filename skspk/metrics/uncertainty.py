@@ -59,7 +59,8 @@ def confidence_interval(
     y_score : array-like of the same shape
         Higher means more alike.
     enrolled, tested : array-like, broadcastable to that shape
-        The speaker of each trial's model, and of its test utterance.
+        The speaker of each trial's model, and of its test utterance. For a score matrix,
+        `enrolled` may be any classifier's ``classes_``.
     sample_weight : array-like of the shape of `y_true`, optional
         How many times each trial counts.
     confidence : float, default=0.95

@@ -3,6 +3,7 @@ from functools import partial
 import numpy as np
 import pytest
 from scipy.stats import norm
+from sklearn.svm import LinearSVC
 
 from skspk.metrics import (
     cllr,
@@ -12,6 +13,7 @@ from skspk.metrics import (
     min_dcf,
     min_primary_cost,
 )
+from skspk.scoring import make_trials
 
 METRICS = [
     equal_error_rate,
@@ -135,6 +137,15 @@ def test_pairing_finds_a_gain_that_separate_intervals_hide():
     assert new.high > old.low
     assert change.high < 0
     assert 0 < change.p_value < 0.05
+
+
+@pytest.mark.parametrize("labels", [["+", "-1", "a", "b"], [-7, -1, 0, 4]])
+def test_the_classes_of_a_classifier_that_keeps_the_background_name_the_columns(labels):
+    X, y = np.random.default_rng(0).normal(np.eye(4).repeat(10, axis=0)), np.repeat(labels, 10)
+    svm, is_tested = LinearSVC().fit(X, y), y != labels[1]
+    trials, tested = make_trials(svm, X[is_tested], y[is_tested]), y[is_tested, None]
+    interval = partial(confidence_interval, equal_error_rate, *trials, tested=tested)
+    assert interval(enrolled=svm.classes_) == interval(enrolled=np.delete(labels, 1))
 
 
 def test_a_rescaled_system_is_no_different():
