@@ -97,14 +97,14 @@ class PLDAScorer(VectorClassifier):
         if self.pretrained is not None:
             self.mean_, self.components_, self.between_variances_ = _check_model(self.pretrained, X)
             self.shrinkage_ = 0.0
-            return self
+            return super().train(X, y)
         vectors, codes = named_vectors(self, X, y, speakers)
         self.mean_ = vectors.mean(axis=0)
         vectors = vectors - self.mean_
         vectors = plda.normalise_length(vectors) if self._scales_lengths() else vectors
         scatter, self.shrinkage_ = measure(self, vectors, codes)
         self.components_, self.between_variances_ = plda.estimate(scatter, self.shrinkage_)
-        return self
+        return super().train(X, y)
 
     def make_models(self, probes: Any, y: NDArray) -> Models:
         """Add up and count each speaker's projected vectors."""

@@ -170,7 +170,6 @@ class CosineScorer(VectorClassifier):
     """
 
     is_symmetric = True
-    with_mean = True  # What was pickled before this parameter existed lacks it.
 
     def __init__(self, *, with_mean: bool = True) -> None:
         self.with_mean = with_mean
@@ -178,11 +177,11 @@ class CosineScorer(VectorClassifier):
     def train(self, X: Any, y: NDArray) -> Self:
         """Learn the centre."""
         check_choice(self, "with_mean", [True, False])
-        if not self.with_mean:
+        if self.with_mean:
+            X, background = self._training_set(X, y)
+            self.mean_ = X.mean(axis=0, where=background[:, None] if background.any() else True)
+        else:
             self.mean_ = np.zeros_like(self._check_vectors(X, reset=True)[0])
-            return self
-        X, background = self._training_set(X, y)
-        self.mean_ = X.mean(axis=0, where=background[:, None] if background.any() else True)
         return super().train(X, y)
 
     def make_models(self, probes: Any, y: NDArray) -> Models:

@@ -38,6 +38,7 @@ from skspk import (
     score_matrix,
     unenroll,
 )
+from skspk.datasets import RandomChannel
 from skspk.io import Trials
 from skspk.metrics import eer_scorer, equal_error_rate
 from skspk.model_selection import SessionKFold
@@ -74,9 +75,9 @@ def nestings(names, **sizes):
     return st.lists(st.sampled_from(sorted(names)), **{"min_size": 1, "max_size": 3} | sizes)
 
 
-def nest(names, system):
+def nest(names, system, wrappers=WRAPPERS):
     for name in names:
-        system = WRAPPERS[name](system)
+        system = wrappers[name](system)
     return system
 
 
@@ -137,6 +138,17 @@ def test_enrolling_in_any_order_and_in_parts_equals_one_fit(names, rule, seed):
         trained = reloaded(enroll(trained, X[rows], y[rows], append=True))
     assert_allclose(trained.score_matrix(TESTS), expected, atol=1e-4)
     assert len(unenroll(trained, trained.classes_).classes_) == 0
+
+
+@pytest.mark.parametrize(
+    "rule", [*RULES.values(), CosineScorer(with_mean=False), skspk.PLDAScorer()], ids=repr
+)
+def test_training_alone_leaves_nobody_enrolled_and_enrolling_then_equals_a_fit(rule):
+    X, y, _ = corpus(n_background=4)
+    expected = clone(rule).fit(X, y).score_matrix(TESTS)
+    for system in (clone(rule), clone(rule).fit(X + 1, y)):
+        assert system.train(X, y).score_matrix(TESTS).shape == (len(TESTS), 0)
+        assert_allclose(enroll(system, X[y >= 0], y[y >= 0]).score_matrix(TESTS), expected, 1e-5)
 
 
 def reloaded(system):
@@ -224,6 +236,62 @@ def test_no_recording_or_copy_trains_what_scores_it(marked, names):
     )
     assert NearestMean.leaks
     assert not set().union(*NearestMean.leaks)
+
+
+OF_AUDIO = {
+    "speeds": lambda s: Augmenter(s, background_seconds=45),
+    "channels": lambda s: Augmenter(s, background_seconds=0, simulator=RandomChannel()),
+    "sampler": lambda s: skspk.BackgroundSampler(s, n_clips=12),
+}
+AROUND_AUDIO = {name: FIXED[name] for name in ("t", "z", "as", "pipeline")} | {
+    "fusion": lambda s: ScoreFusion([("a", s), ("b", s)], [2, 1])
+}
+
+
+@st.composite
+def audio_nestings(draw):
+    """A wrapper of audio, with perhaps another wrapper inside it and one outside."""
+    inside, outside = (
+        draw(nestings(OF_AUDIO | AROUND_AUDIO, min_size=0, max_size=1)) for _ in "io"
+    )
+    return [*inside, draw(st.sampled_from(sorted(OF_AUDIO))), *outside]
+
+
+@pytest.fixture(scope="module")
+def few_voices():
+    return skspk.datasets.make_voices(3, n_utterances=1, n_background=5, duration=1.5)
+
+
+def fit_audio(names, system, corpus):
+    system = nest(names, system, OF_AUDIO | AROUND_AUDIO)
+    metadata = {"speakers": corpus.speaker, "sessions": corpus.session}
+    return fit(system, corpus.data, corpus.target, metadata)
+
+
+@settings(max_examples=12)
+@given(names=audio_nestings())
+def test_a_wrapper_of_audio_changes_the_background_alone(few_voices, names):
+    Spy.fits.clear()
+    fit_audio(names, make_pipeline(Loudness(), Spy(), CosineScorer()), few_voices)
+    own, seen = few_voices[few_voices.target != "-1"], Spy.fits[-1]
+    given = {"y": own.target, "speakers": own.speaker, "sessions": own.session}
+    for name, expected in (given | {"X": Loudness().transform(own.data)}).items():
+        assert_array_equal(seen[name][seen["y"] != "-1"], expected)
+    assert set(seen["speakers"][seen["y"] == "-1"]).isdisjoint(own.speaker)
+    assert len(seen["y"]) != len(few_voices.target)
+
+
+@settings(max_examples=12)
+@given(names=audio_nestings(), rule=st.sampled_from(["cosine", "svm"]))
+def test_a_wrapper_of_audio_enrols_again_in_parts_after_saving(few_voices, names, rule):
+    front_end = skspk.CepstralFeatures(), skspk.GMMMeanSupervector(UBM(2))
+    system = fit_audio(names, make_pipeline(*front_end, RULES[rule]), few_voices)
+    own = few_voices[few_voices.target == system.classes_[1]]
+    expected = system.score_matrix(few_voices.data[:4])
+    system = unenroll(reloaded(system), own.target[0])
+    for part in (own[1:], own[:1]):
+        system = pickle.loads(pickle.dumps(enroll(system, part.data, part.target, append=True)))
+    assert_allclose(system.score_matrix(few_voices.data[:4]), expected, atol=1e-3)
 
 
 def test_steps_from_outside_the_package_work_under_every_wrapper(voices, train, test):
