@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from skspk._base.messages import quote
-from skspk._base.names import clean_name, clean_names, normal_form, normal_forms
+from skspk._base.names import clean_name, normal_form, normal_forms
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_other_names_are_left_as_they_are(name):
 def test_a_name_that_cannot_be_shown_on_a_line_is_refused(name):
     normal_form(name)
     with pytest.raises(ValueError, match="The name") as refusal:
-        clean_names(["ann", name])
+        clean_name(name)
     assert str(refusal.value).isprintable()
 
 
@@ -47,10 +47,10 @@ def test_folding_is_final_and_blind_to_composition():
 
 def test_arrays_keep_their_numbers_and_make_room_for_longer_names():
     mixed = np.array([-1, "e\u0301", None], dtype=object)
-    assert clean_names(mixed).tolist() == [-1, "\u00e9", None]
+    assert normal_forms(mixed).tolist() == [-1, "\u00e9", None]
     assert normal_forms(["\u0958"]).tolist() == ["\u0915\u093c"]
     for unchanged in (np.arange(3), np.array(["ann", "bob"])):
-        assert clean_names(unchanged) is unchanged
+        assert normal_forms(unchanged) is unchanged
 
 
 def test_a_quotation_is_short_and_shows_both_ends():

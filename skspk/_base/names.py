@@ -1,7 +1,6 @@
 """Names that look the same are the same, and no name can break a line of output."""
 
 import unicodedata
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,22 +44,12 @@ def clean_name(name: str) -> str:
 
 
 def normal_forms(labels: ArrayLike) -> NDArray:
-    """Apply :func:`normal_form` to the strings among some labels."""
-    return _rename(labels, normal_form)
-
-
-def clean_names(labels: ArrayLike) -> NDArray:
-    """Apply :func:`clean_name` to the strings among some labels."""
-    return _rename(labels, clean_name)
-
-
-def _rename(labels: ArrayLike, rule: Callable[[str], str]) -> NDArray:
-    """Each distinct name is looked at once, and an array that needs no change is not copied."""
+    """Apply :func:`normal_form` to the strings among some labels, copying only on a change."""
     labels = np.asarray(labels)
     if labels.dtype.kind not in "UOT":
         return labels
     old = labels.ravel().tolist()
-    new = {name: rule(name) for name in dict.fromkeys(old) if isinstance(name, str)}
+    new = {name: normal_form(name) for name in dict.fromkeys(old) if isinstance(name, str)}
     if all(name == renamed for name, renamed in new.items()):
         return labels
     dtype = str if labels.dtype.kind == "U" else labels.dtype  # NFC can lengthen a name

@@ -204,7 +204,11 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
 
     def score_pairs(self, X: Any, rows: Rows, columns: Rows) -> Array:
         """Score the cells ``[rows, columns]`` of the score matrix."""
-        models, rows, columns = _someone(self._enrolled()), np.asarray(rows), np.asarray(columns)
+        models, rows, columns = (
+            require_someone(self._enrolled()),
+            np.asarray(rows),
+            np.asarray(columns),
+        )
         if not 0 <= columns.min() <= columns.max() < len(models):
             raise ValueError(f"columns must lie from 0 to {len(models) - 1}.")
         return self.score_cells(self.make_probes(X), models, rows, columns)
@@ -218,12 +222,12 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray:
         """The enrolled speaker who scores highest on each utterance."""
-        models = _someone(self._enrolled())
+        models = require_someone(self._enrolled())
         return models.labels[self._score_all(X, models).argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> Array:
         """The softmax of the scores. It is a posterior only if they are calibrated."""
-        return softmax(self._score_all(X, _someone(self._enrolled())), axis=1)
+        return softmax(self._score_all(X, require_someone(self._enrolled())), axis=1)
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of the utterances that `predict` names rightly."""
@@ -256,7 +260,8 @@ def _refuse_other_speech(enrolled: Models, new: Models) -> None:
             )
 
 
-def _someone(models: Models) -> Models:
+def require_someone(models: Models) -> Models:
+    """Return the models, unless there are none."""
     if not models:
         raise ValueError("Nobody is enrolled. Add speakers with skspk.enroll.")
     return models

@@ -41,7 +41,7 @@ def list_manifest(path: Path) -> tuple[list[Utterance], Extras]:
             f"{path} has no header with the columns 'path' and 'speaker'. "
             "Add or rename them in its first line."
         )
-    table.filled(table.named["path"], "path")
+    table.refuse_blanks(table.named["path"], "path")
     spans, rate_of = read_spans(table), lru_cache(audio_rate)
     utterances: list[Utterance] = []
     lines: dict[str, int] = {}
@@ -93,9 +93,8 @@ def _parse_row(cells: dict[str, str], source: str | NDArray, span: Span, where: 
 def _parse_channel(cell: str, where: str) -> int | str | None:
     if cell.lower() in _CHANNELS:
         return _CHANNELS[cell.lower()]
-    if match := re.fullmatch(
-        r"(\d{1,9})([.,]0+)?", cell
-    ):  # pandas writes 1.0 in a column with gaps
+    # pandas writes 1.0 in a column with gaps.
+    if match := re.fullmatch(r"(\d{1,9})([.,]0+)?", cell):
         return int(match[1])
     raise ValueError(f"{where}: the channel {quote(cell)} is unknown. Use 0, 1, ..., A, B or mix.")
 

@@ -38,13 +38,12 @@ class Table:
     def where(self, row: int) -> str:
         return f"{self.path}, line {self.lines[row]}"
 
-    def filled(self, cells: list[str], name: str) -> list[str]:
+    def refuse_blanks(self, cells: list[str], name: str) -> None:
         if "" in cells:
             raise ValueError(
                 f"{self.where(cells.index(''))}: the {name} is missing. "
                 "Fill it in, or remove the line."
             )
-        return cells
 
     def numbers(self, cells: list[str], name: str) -> NDArray[np.float64]:
         """Parse cells with decimal points or decimal commas. An empty cell gives NaN."""

@@ -205,7 +205,7 @@ def _read(
     table = read_table(path, _SPELLINGS, required)
     columns = table.named or _name_columns(table, layouts)
     for name, cells in columns.items():
-        table.filled(cells, name)
+        table.refuse_blanks(cells, name)
     for name, (choices, remedy) in _CHOICES.items():
         if unknown := {cell for cell in set(columns.get(name, ())) if cell.lower() not in choices}:
             row = next(row for row, cell in enumerate(columns[name]) if cell in unknown)

@@ -53,9 +53,8 @@ def _by_value(values: NDArray) -> tuple[list[Any], Rows]:
         values = np.fromiter(map(plain.__getitem__, values), object, len(values))
     names, codes = number_labels(values)
     is_known = np.array([not is_missing(name) and name != UNKNOWN for name in names.tolist()])
-    return names[is_known].tolist(), np.where(is_known, is_known.cumsum() - 1, is_known.sum())[
-        codes
-    ]
+    places = np.where(is_known, is_known.cumsum() - 1, is_known.sum())
+    return names[is_known].tolist(), places[codes]
 
 
 def _by_range(

@@ -1,14 +1,13 @@
 """Scorers for searches: every utterance against every speaker, negated: greater is better."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from skspk.detection.error_rates import equal_error_rate, min_dcf
+from skspk.metrics._resampling import Metric
 from skspk.scoring.matrix import make_trials
-
-Metric = Callable[..., float]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""A whole fitted system in one file, which runs no code when it is opened."""
+"""Saving, loading and editing the zip file that holds a system."""
 
 import json
 import math

@@ -13,6 +13,8 @@ from skspk.persistence.encoding import build, find_class, parameter_names
 from skspk.scoring.systems import audio_front_end, classifier_of, with_models
 from skspk.scoring.wrappers.fusion import fuse_models
 
+_WRAPPERS = ("ScoreFusion", "ScoreNormalizer", "Augmenter", "Verifier")
+
 
 def migrate(name: str, state: dict[str, Any]) -> BaseEstimator:
     """Make today's estimator of one in format 1, whose own parts are migrated already."""
@@ -27,9 +29,7 @@ def migrate(name: str, state: dict[str, Any]) -> BaseEstimator:
         if name == "CosineScorer":  # With no count beside it, nothing can be appended.
             arrays = {"total": arrays["direction"]}
         state["models_"] = Models.from_arrays(state["classes_"], **arrays)
-    elif (
-        name in ("ScoreFusion", "ScoreNormalizer", "Augmenter", "Verifier") and "classes_" in state
-    ):
+    elif name in _WRAPPERS and "classes_" in state:
         systems = state["estimators_"] if name == "ScoreFusion" else [state["estimator_"]]
         members = [classifier_of(system).models_ for system in systems]
         state["trained_"] = [with_models(system, Models()) for system in systems]

@@ -60,10 +60,8 @@ class ScoreCalibrator(ClassifierMixin, BaseEstimator):
             )
         shares = np.array([1 - self.p_target, self.p_target])
         weights = _INVERSE_PENALTY * shares / counts * np.min(counts / shares)
-        centre, spread = (
-            scores.mean(axis=0),
-            np.where(np.ptp(scores, axis=0), scores.std(axis=0), 1),
-        )
+        centre = scores.mean(axis=0)
+        spread = np.where(np.ptp(scores, axis=0), scores.std(axis=0), 1)
         from sklearn.linear_model import LogisticRegression  # Slow to import.
 
         regression = LogisticRegression(tol=1e-8, max_iter=1000)

@@ -129,13 +129,10 @@ class CopiesFollow(BaseCrossValidator):
     ) -> Iterator[tuple[Rows, Rows]]:
         """Generate the training and test rows."""
         rows = originals(origins, len(y := np.asarray(y)))
-        cv, known = (
-            check_cv(self.cv, y[rows], classifier=True),
-            {"groups": groups, "speakers": speakers},
-        )
-        wanted = get_routing_for_object(cv).consumes(
-            "split", [k for k in known if known[k] is not None]
-        )
+        cv = check_cv(self.cv, y[rows], classifier=True)
+        known = {"groups": groups, "speakers": speakers}
+        given = [name for name in known if known[name] is not None]
+        wanted = get_routing_for_object(cv).consumes("split", given)
         params = {name: np.asarray(known[name])[rows] for name in wanted}
         for train, test in cv.split(take_rows(X, rows), y[rows], **params):
             yield with_copies(rows[train], origins), rows[test]

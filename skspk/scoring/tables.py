@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from skspk._base.columns import Columns, is_missing, is_numeric
 from skspk._base.labels import Rows, is_background, rows_by_label
 from skspk._base.names import normal_forms
+from skspk._base.protocol import require_someone
 from skspk._base.rows import take_rows
 from skspk.scoring.corpora import (
     FRAMES,
@@ -19,6 +20,7 @@ from skspk.scoring.corpora import (
     warn_if_too_kind,
 )
 from skspk.scoring.matrix import enrolled_speakers, make_trials
+from skspk.scoring.systems import classifier_of
 
 _OF_RECORDINGS = ("session", SPEECH_SECONDS, FRAMES)
 
@@ -74,8 +76,7 @@ def trial_table(system: Any, corpus: Any, *, columns: Collection[str] | None = N
             "The corpus has no utterances to test. Give some the role test, or hold some out "
             "with skspk.model_selection.cross_val_trials."
         )
-    if len(enrolled_speakers(system)) == 0:
-        raise ValueError("Nobody is enrolled. Add speakers with skspk.enroll.")
+    require_someone(classifier_of(system).models_)
     train, test = np.flatnonzero(~is_test), np.flatnonzero(is_test)
     warn_if_too_kind(corpus, train, test)
     return tabulate(system, corpus, describe_utterances(system, corpus, columns), train, test)

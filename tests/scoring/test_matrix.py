@@ -87,6 +87,13 @@ def test_a_trial_costs_the_same_however_many_are_enrolled(features, count_calls)
     assert len(passes) == 1
 
 
+def test_a_classifier_scores_cells_by_their_numbers():
+    scorer = CosineScorer(with_mean=False).fit(np.eye(2), ["ann", "bob"])
+    assert_allclose(scorer.score_pairs([[1, 0], [3, 4]], [1, 1, 0], [0, 1, 1]), [0.6, 0.8, 0])
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        scorer.score_pairs([[1, 0]], [0], [-1])
+
+
 def test_a_list_may_name_speakers_and_files(system, train, voices):
     gmm = system().fit(train.data, train.target)
     speaker, (first, second, third) = gmm.classes_[2], voices.utterance[-3:]

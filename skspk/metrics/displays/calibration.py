@@ -87,10 +87,8 @@ class CalibrationDisplay(TrialDisplay):
         `name` and `ax` are as in :meth:`plot`.
         """
         p_targets = expit(np.linspace(logit(PRIOR_TICKS[0]), logit(PRIOR_TICKS[-1]), N_PRIORS))
-        costs, hull = (
-            primary_costs(p_targets),
-            ErrorCurve.from_trials(y_true, y_score).convex_hull(),
-        )
+        costs = primary_costs(p_targets)
+        hull = ErrorCurve.from_trials(y_true, y_score).convex_hull()
         p_miss, p_rejected = (
             np.sort(scores).searchsorted([cost.bayes_threshold for cost in costs]) / len(scores)
             for scores, _ in split_scores(y_true, y_score)
