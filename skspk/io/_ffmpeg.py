@@ -31,7 +31,8 @@ _LONGEST_FRAMING = 128  # bytes of a container's own between two packets
 
 def read_header(source: Source) -> Header:
     with _open(source) as stream:
-        return Header(check_rate(stream.rate), len(stream.layout.channels))
+        codec = stream.codec_context
+        return Header(check_rate(codec.rate), len(codec.layout.channels))
 
 
 def decode(source: Source, rate: int | None = None) -> Sound:
@@ -39,7 +40,8 @@ def decode(source: Source, rate: int | None = None) -> Sound:
     with _open(source) as stream:
         import av
 
-        rate, n_channels = rate or check_rate(stream.rate), len(stream.layout.channels)
+        codec = stream.codec_context
+        rate, n_channels = rate or check_rate(codec.rate), len(codec.layout.channels)
         declared = int((stream.duration or 0) * stream.time_base * rate)
         if stream.container.format.name in _RAW_STREAMS:
             declared = 0
