@@ -5,7 +5,6 @@ vectoriser does poorly on our loops, which are short or search a row, so kernels
 Arithmetic mixes vectors and scalars. Nothing checks bounds: rows are padded to whole vectors.
 """
 
-import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -27,20 +26,26 @@ _TARGET_FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None e
 LANES = 16
 # Two registers' worth: six of these and one more to load into fill a 16-register file.
 WIDE_LANES = 32 if "+avx512f" in _TARGET_FEATURES.split(",") else 16
+# Without an instruction to convert them, float16 would need a library that may not be there.
+READS_HALVES = not {"+f16c", "+neon"}.isdisjoint(_TARGET_FEATURES.split(","))
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
+@register_jitable
 def padded(size: int, multiple: int = LANES) -> int:
     """Round ``size`` up to a multiple."""
     return -(-size // multiple) * multiple
 
 
+@register_jitable
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
     """Zeros that start on a cache line, so that no vector straddles two."""
-    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(n_bytes + 64, np.uint8)
-    start = -memory.__array_interface__["data"][0] % 64
-    return memory[start : start + n_bytes].view(dtype).reshape(shape)
+    size = 1
+    for length in shape:
+        size *= length
+    memory = np.zeros(size + 64, dtype)
+    start = -np.intp(memory.ctypes.data) % 64 // memory.itemsize
+    return memory[start : start + size].reshape(shape)
 
 
 class Vector(types.Type):
@@ -103,6 +108,21 @@ def _loader(lanes: int) -> Any:
 
 
 load, load_wide = _loader(LANES), _loader(WIDE_LANES)
+
+
+@intrinsic
+def load_single(_: Any, array: Any, index: Any) -> tuple:
+    """Read a float32 vector. numba has no float16, so an array of uint16 stands for that."""
+    vector = Vector(types.float32)
+
+    def generate(context: Any, builder: Any, signature: Any, values: list) -> Any:
+        address = _address(context, builder, signature, values, vector)
+        if array.dtype == types.float32:
+            return builder.load(address, align=1)
+        address = builder.bitcast(address, ir.VectorType(ir.HalfType(), LANES).as_pointer())
+        return builder.fpext(builder.load(address, align=1), context.get_value_type(vector))
+
+    return vector(array, index), generate
 
 
 @intrinsic
@@ -216,6 +236,19 @@ def count_bits(_: Any, bits: Any) -> tuple:
 def lowest_bit(_: Any, bits: Any) -> tuple:
     """The position of the lowest set bit."""
     return _lower(bits, (bits,), lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
+
+
+@intrinsic
+def interleave(_: Any, a: Any, b: Any) -> tuple:
+    """The lanes of both vectors in turn, ``a[0], b[0], a[1], ...``, as two vectors."""
+    pair = types.UniTuple(a, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, values: list) -> Any:
+        turns = [lane // 2 + lane % 2 * LANES for lane in range(2 * LANES)]
+        halves = [builder.shuffle_vector(*values, _INTEGERS(turns[i:][:LANES])) for i in (0, LANES)]
+        return context.make_tuple(builder, pair, halves)
+
+    return pair(a, b), generate
 
 
 def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:

@@ -5,10 +5,12 @@ from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.simd import LANES, load, load_wide, store
+from skspk._runtime.simd import LANES, aligned_zeros, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
 
 FRAMES_AT_ONCE = 6
+# A multiple of those, and few enough to stay in the cache.
+_BLOCK_FRAMES = 48
 
 
 @kernel
@@ -55,6 +57,26 @@ def project(expanded: Array, panels: Array, out: Array) -> None:
             store(out, (t + 3, panel * lanes), d)
             store(out, (t + 4, panel * lanes), e)
             store(out, (t + 5, panel * lanes), f)
+
+
+@kernel
+def evaluate(expanded: Array, panels: Array, out: Array) -> None:
+    """Give each row's log(weight × density) under the components in a mixture's panels."""
+    n_panels, depth, lanes = panels.shape
+    for panel in range(n_panels):
+        # More frames at once would not fit in sixteen registers.
+        for t in range(0, len(expanded), 3):
+            a = b = c = load_wide(panels, (panel, 0, 0))
+            for k in range(1, depth // 2 + 1):
+                slope = load_wide(panels, (panel, 2 * k - 1, 0))
+                intercept = load_wide(panels, (panel, 2 * k, 0))
+                u = slope * expanded[t, k] + intercept
+                v = slope * expanded[t + 1, k] + intercept
+                w = slope * expanded[t + 2, k] + intercept
+                a, b, c = a - u * u, b - v * v, c - w * w
+            store(out, (t, panel * lanes), a)
+            store(out, (t + 1, panel * lanes), b)
+            store(out, (t + 2, panel * lanes), c)
 
 
 @kernel
@@ -144,15 +166,19 @@ def add_faint_moments(expanded: Array, posteriors: tuple, faint: float, moments:
 
 
 @kernel
-def add_blocks(
-    frames: Array, model: tuple, limits: tuple, scratch: tuple, sums: tuple, skipped: NDArray
-) -> float:
+def add_blocks(frames: Array, model: tuple, limits: tuple, sums: tuple, skipped: NDArray) -> float:
     """The whole E-step in float32, without a return to Python. Give the log-likelihood.
 
     A block with a frame too far out for that is left out, and marked in ``skipped``.
     """
     (centre, scale, panels), (farthest, reach, faint) = model, limits
-    expanded, expanded32, log_joint, values, components, bounds, log_totals = scratch
+    depth, width = padded(panels.shape[1], LANES), len(panels) * panels.shape[2]
+    expanded = aligned_zeros((_BLOCK_FRAMES, depth), np.float64)
+    expanded32 = aligned_zeros((_BLOCK_FRAMES, depth), np.float32)
+    log_joint = aligned_zeros((_BLOCK_FRAMES, width), np.float32)
+    values = np.empty(log_joint.size + LANES, np.float32)
+    components = np.empty(len(values), np.int32)
+    bounds, log_totals = np.zeros(_BLOCK_FRAMES + 1, np.int32), np.empty(_BLOCK_FRAMES)
     log_likelihood = 0.0
     for start in range(0, len(frames), len(expanded)):
         n = min(len(expanded), len(frames) - start)
@@ -160,7 +186,7 @@ def add_blocks(
             for t in range(n):
                 skipped[start + t] = True
             continue
-        project(expanded32[: n + -n % FRAMES_AT_ONCE], panels, log_joint)
+        evaluate(expanded32[: n + -n % FRAMES_AT_ONCE], panels, log_joint)
         sparse_posteriors(log_joint[:n], reach, values, components, bounds, log_totals)
         if faint:
             add_faint_moments(expanded32[:n], (values, components, bounds), faint, sums[1])
@@ -168,6 +194,22 @@ def add_blocks(
         for t in range(n):
             log_likelihood += log_totals[t]
     return log_likelihood
+
+
+@kernel
+def deviations(
+    moments: Array, means: Array, sharpness: Array, weight: float, farthest: float, out: Array
+) -> None:
+    """Turn the sums of ``[1, z, z²]`` into those of ``u`` and ``weight * (u² - 1)``."""
+    n_features = means.shape[1]
+    for c in range(len(means)):
+        count, bound = moments[c, 0], farthest * moments[c, 0]
+        first, second, spreads = moments[c, 1:], moments[c, 1 + n_features :], out[c, n_features:]
+        for f in range(n_features):
+            shift = first[f] - count * means[c, f]
+            square = (second[f] - means[c, f] * (first[f] + shift)) * sharpness[c, f] ** 2
+            out[c, f] = min(max(shift * sharpness[c, f], -bound), bound)
+            spreads[f] = min(max(weight * (square - count), -bound), bound)
 
 
 @kernel

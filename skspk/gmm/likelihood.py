@@ -48,8 +48,8 @@ def check_width(mixture: Mixture, frames: Array) -> None:
 
 
 def likelihood_blocks(mixture: Mixture, frames: Array) -> Iterator[Block]:
-    """Evaluate every component on contiguous ``frames``, with one matrix product a block."""
-    depth, width = mixture.projection.shape
+    """Evaluate every component on contiguous ``frames``, a block at a time."""
+    depth, width = 1 + 2 * len(mixture.centre), mixture.width
     check_width(mixture, frames)
     size = padded(
         min(len(frames), max(192, min(2048, _BLOCK_CELLS // width))), kernels.FRAMES_AT_ONCE
@@ -71,7 +71,7 @@ def likelihood_blocks(mixture: Mixture, frames: Array) -> Iterator[Block]:
             log_joint[:n] = np.maximum(exact - peaks[:, None], -1e37)
             yield Block(rows, expanded[:n], log_joint[:n], offset + peaks)
         else:
-            kernels.project(expanded32[:whole], mixture.panels, log_joint)
+            kernels.evaluate(expanded32[:whole], mixture.panels, log_joint)
             yield Block(rows, expanded[:n], log_joint[:n], offset)
 
 

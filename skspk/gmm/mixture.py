@@ -13,6 +13,8 @@ Array = NDArray[np.floating]
 # Components are searched 64 at a time. The padding is never the likeliest.
 COMPONENT_MULTIPLE = 64
 _IMPOSSIBLE = -1e300
+# Up to this `remoteness`, float32 keeps log-likelihoods within about 1e-4.
+_MOST_REMOTE = 5e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,33 +42,57 @@ class Mixture:
         spread = self.variances + (self.means - self.centre) ** 2
         return np.sqrt(np.einsum("c,cf->f", self.weights, spread))
 
+    @property
+    def width(self) -> int:
+        """The number of components, with their padding."""
+        return padded(len(self), COMPONENT_MULTIPLE)
+
+    @cached_property
+    def standardized(self) -> tuple[Array, Array]:
+        """The means and the inverse standard deviations of ``z = (x - centre) / scale``."""
+        return (self.means - self.centre) / self.scale, self.scale / np.sqrt(self.variances)
+
+    @cached_property
+    def remoteness(self) -> float:
+        """The greatest squared distance of a component from the centre, in its own deviations."""
+        means, sharpness = self.standardized
+        return float(np.sum((means * sharpness) ** 2, axis=1).max())
+
+    @property
+    def _peaks(self) -> Array:
+        """Each component's log(weight × density) at its mean."""
+        return np.log(self.weights) + np.log(self.standardized[1] / np.sqrt(2 * np.pi)).sum(axis=1)
+
     @cached_property
     def projection(self) -> Array:
         """The matrix that takes ``[1, z, z²]`` to log(weight × density), a column a component.
 
-        ``z = (x - centre) / scale``, because the expansion cancels badly far from the origin.
-        The densities are those of ``z``.
+        The expansion would cancel badly far from the origin. The densities are those of ``z``.
         """
-        means = (self.means - self.centre) / self.scale
-        precisions = self.scale**2 / self.variances
-        constants = np.log(self.weights) + 0.5 * np.sum(
-            np.log(precisions / (2 * np.pi)) - means**2 * precisions, axis=1
-        )
-        matrix = np.zeros((1 + 2 * means.shape[1], padded(len(self), COMPONENT_MULTIPLE)))
+        means, precisions = self.standardized[0], self.standardized[1] ** 2
+        constants = self._peaks - 0.5 * np.sum(means**2 * precisions, axis=1)
+        matrix = np.zeros((1 + 2 * means.shape[1], self.width))
         matrix[0] = _IMPOSSIBLE
         matrix[:, : len(self)] = np.vstack([constants, (means * precisions).T, -0.5 * precisions.T])
         return matrix
 
     @cached_property
     def panels(self) -> Array | None:
-        """The projection in float32 panels, unless components lie too far apart for that."""
-        cancellation = np.sum((self.means - self.centre) ** 2 / self.variances, axis=1)
-        if cancellation.max() > 600 or np.abs(self.projection[1:]).max() > 1e20:
+        """The same function as ``peak - Σ (slope × z + intercept)²``, if float32 can hold it.
+
+        That form costs no more than the expansion, and cancels far less. A panel has a lane for
+        each of its components, and rows for the peak and for each feature's slope and intercept.
+        """
+        means, sharpness = self.standardized
+        if self.remoteness > _MOST_REMOTE or sharpness.max() > 1e10:
             return None
-        depth, width = self.projection.shape
-        panels = aligned_zeros((width // WIDE_LANES, depth, WIDE_LANES), np.float32)
-        cut = self.projection.reshape(depth, -1, WIDE_LANES).transpose(1, 0, 2)
-        return np.maximum(cut, -1e37, out=panels)
+        slopes, n = sharpness * 0.5**0.5, len(self)
+        terms = np.zeros((self.width, 1 + 2 * means.shape[1]), np.float32)
+        terms[:n, 0], terms[n:, 0] = np.maximum(self._peaks, -1e37), -1e37
+        terms[:n, 1::2], terms[:n, 2::2] = slopes, -means * slopes
+        panels = aligned_zeros((self.width // WIDE_LANES, terms.shape[1], WIDE_LANES), np.float32)
+        panels[:] = terms.reshape(len(panels), WIDE_LANES, -1).transpose(0, 2, 1)
+        return panels
 
     def sample(self, n_frames: int, rng: np.random.RandomState) -> tuple[Array, NDArray[np.intp]]:
         """Draw frames, and return them with the component that each came from."""

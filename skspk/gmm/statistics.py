@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from skspk._runtime.compiler import read_only
-from skspk._runtime.simd import LANES, aligned_zeros, padded
+from skspk._runtime.simd import aligned_zeros, padded
 from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels
 from skspk.gmm.likelihood import (
@@ -23,8 +23,8 @@ from skspk.gmm.utterances import Utterances
 
 # Most posteriors are fainter than this. Together they weigh so little that float32 can sum them.
 _FAINT = np.float32(1e-3)
-# A multiple of the frames that are multiplied at once, and few enough to stay in the cache.
-_BLOCK_FRAMES = 48
+# Beyond this `remoteness`, variances are small differences of large moments, and need float64.
+_MOST_REMOTE_FOR_FAINT = 600
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +75,15 @@ class Statistics:
         """The maximum-likelihood variances."""
         return np.maximum(self._average(2) - self._average(1) ** 2, 0) * self.scale**2
 
+    def deviations(self, ubm: Mixture, variance_weight: float, farthest: float) -> Array:
+        """The float32 sums of ``u`` and ``variance_weight * (u² - 1)``, ``u = (x - mean) / std``.
+
+        ``ubm`` is the mixture that gathered them. No frame's average counts beyond ``farthest``.
+        """
+        out = np.empty((len(ubm), 2 * len(self.centre)), np.float32)
+        kernels.deviations(self.moments, *ubm.standardized, variance_weight, farthest, out)
+        return out
+
     def _moment(self, order: int) -> Array:
         n_features = len(self.centre)
         return self.moments[:, 1 + (order - 1) * n_features : 1 + order * n_features]
@@ -118,19 +127,12 @@ def _add_near_frames(
     if mixture.panels is None:
         return 0.0, frames
     check_width(mixture, frames)
-    depth, width = mixture.projection.shape
-    scratch = (
-        aligned_zeros((_BLOCK_FRAMES, padded(depth)), np.float64),
-        aligned_zeros((_BLOCK_FRAMES, padded(depth)), np.float32),
-        aligned_zeros((_BLOCK_FRAMES, width), np.float32),
-        np.empty(_BLOCK_FRAMES * width + LANES, np.float32),
-        np.empty(_BLOCK_FRAMES * width + LANES, np.int32),
-        np.zeros(_BLOCK_FRAMES + 1, np.int32),
-        np.empty(_BLOCK_FRAMES),
-    )
     model = mixture.centre, mixture.scale, mixture.panels
-    limits = FARTHEST_IN_FLOAT32, reach, _FAINT * (reach == EXACT_REACH)
-    sums, skipped = (moments, aligned_zeros(moments.shape, np.float32)), np.zeros(len(frames), bool)
-    total = kernels.add_blocks(read_only(frames), model, limits, scratch, sums, skipped)
-    moments += sums[1]
-    return total - np.log(mixture.scale).sum() * np.sum(~skipped), frames[skipped]
+    has_faint = reach == EXACT_REACH and mixture.remoteness <= _MOST_REMOTE_FOR_FAINT
+    faint = aligned_zeros((len(moments) * has_faint, moments.shape[1]), np.float32)
+    limits, skipped = (FARTHEST_IN_FLOAT32, reach, _FAINT * has_faint), np.zeros(len(frames), bool)
+    total = kernels.add_blocks(read_only(frames), model, limits, (moments, faint), skipped)
+    if has_faint:
+        moments += faint
+    far = frames[skipped]
+    return total - np.log(mixture.scale).sum() * (len(frames) - len(far)), far

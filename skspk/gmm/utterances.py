@@ -1,6 +1,7 @@
 """Utterances laid end to end, read a chunk at a time and never copied as a whole."""
 
 from collections.abc import Callable, Hashable, Sequence
+from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +25,7 @@ class Utterances:
     def __init__(self, arrays: Sequence[Array], *, by_row: bool = False) -> None:
         self.arrays = arrays
         self.by_row = by_row
-        self._starts = np.cumsum([0, *map(len, arrays)])
+        self._starts = np.array([0, *accumulate(map(len, arrays))])
         self.n_frames = int(self._starts[-1])
 
     def __len__(self) -> int:
@@ -75,6 +76,8 @@ class Utterances:
 
     def frames(self, chunk: slice) -> Array:
         """The frames in a range, as one contiguous array."""
+        if len(self.arrays) == 1:
+            return np.ascontiguousarray(self.arrays[0][chunk])
         first, last = np.searchsorted(self._starts, [chunk.start, chunk.stop - 1], "right") - 1
         pieces = list(self.arrays[first : last + 1])
         pieces[-1] = pieces[-1][: chunk.stop - self._starts[last]]

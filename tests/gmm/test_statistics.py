@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from skspk._runtime.streamed import StreamedMatrix
 from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels
 from skspk.gmm.likelihood import log_likelihoods, posterior_matrix
@@ -28,6 +29,44 @@ def test_likelihoods_and_statistics_match_float64(geometry, dtype):
     assert_allclose((stats.means - means) / np.sqrt(ubm.covariances_), 0, atol=1e-4)
     assert_allclose(stats.variances, variances, rtol=1e-4)
     assert stats.log_likelihood / stats.n_frames == pytest.approx(expected.mean(), abs=1e-4)
+
+
+@pytest.mark.parametrize("std", [0.1, 0.01, 0.001])
+def test_narrow_components_far_along_one_feature_match_float64(std):
+    ubm = oracles.random_ubm(70, 7)
+    ubm.means_[:9, 0], ubm.covariances_[:9, 0] = 2.3, std**2  # As at the highest pitch.
+    frames = oracles.speak(ubm, 9000, 1).astype(np.float32)
+    model, mixture = oracles.parameters(ubm), ubm._mixture()
+    assert (mixture.panels is None) == (std < 0.01)
+    expected = oracles.log_likelihoods(frames, *model)
+    assert_allclose(log_likelihoods(mixture, Utterances([frames])), expected, atol=1e-4, rtol=0)
+    variances = accumulate(mixture, Utterances([frames])).variances
+    assert_allclose(variances, oracles.moments(frames, *model)[2], rtol=1e-4)
+
+
+@pytest.mark.parametrize("geometry", oracles.GEOMETRIES.values(), ids=oracles.GEOMETRIES)
+@pytest.mark.parametrize("farthest", [1e3, 0.2])
+def test_deviations_match_float64(geometry, farthest):
+    ubm = oracles.random_ubm(9, 7, **geometry)
+    frames, mixture = oracles.speak(ubm, 300, 1), ubm._mixture()
+    posteriors = oracles.posteriors(frames, *oracles.parameters(ubm))
+    u = (frames[:, None] - ubm.means_) / np.sqrt(ubm.covariances_)
+    sums = np.einsum("tc,tcf->cf", posteriors, np.dstack([u, 0.4 * (u**2 - 1)]))
+    bounds = farthest * posteriors.sum(axis=0)[:, None]
+    found = accumulate(mixture, Utterances([frames])).deviations(mixture, 0.4, farthest)
+    assert_allclose(found, sums.clip(-bounds, bounds), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+@pytest.mark.parametrize("shape", [(0, 5), (1, 1), (7, 33), (8, 640)])
+def test_a_streamed_matrix_multiplies_from_both_sides(dtype, shape):
+    rng = np.random.default_rng(0)
+    # The smallest rows are subnormal in float16.
+    matrix = (rng.normal(size=shape) * np.logspace(-6, 2, shape[0])[:, None]).astype(dtype)
+    weights, vector, exact = *(rng.normal(size=n) for n in shape), matrix.astype(float)
+    streamed = StreamedMatrix(matrix)
+    assert np.all(abs(streamed.times(vector) - exact @ vector) <= 1e-6 * abs(exact) @ abs(vector))
+    assert_allclose(streamed.sum_rows(weights), weights @ exact, atol=1e-4)
 
 
 def test_an_outlier_gets_its_true_likelihood():
