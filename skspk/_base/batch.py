@@ -73,7 +73,7 @@ class Batch:
 
     def map(self, function: Callable[..., Any], *lists: list) -> list[Any]:
         """Apply ``function`` to each part, and to its share of ``lists``, an item an utterance."""
-        shared, ends = self._share(function), np.cumsum(self.sizes[:, 0])
+        shared, ends = self._share(function), self.sizes[:, 0].cumsum()
         calls = [
             self._call(operator.call, shared, part, *(self._share(x[end - n : end]) for x in lists))
             for part, end, n in zip(self.parts, ends, self.sizes[:, 0], strict=True)

@@ -51,7 +51,7 @@ def holds_frames_in_rows(X: Any) -> bool:
 def _rank(item: Any) -> int:
     if isinstance(item, list | tuple):
         return 1 + _rank(item[0]) if item else 1
-    return np.ndim(item)
+    return item.ndim if isinstance(item, np.ndarray) else np.ndim(item)
 
 
 def _is_audio(item: Any) -> bool:
@@ -191,7 +191,9 @@ def check_number(
     value = getattr(estimator, name)
     if value is None and optional:
         return
-    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    # The plain types come first, as the abstract ones are slow to check.
+    kinds = (int, Integral) if whole else (int, float, Real)
+    is_number = isinstance(value, kinds) and not isinstance(value, bool)
     if not (is_number and above < value < below and at_least <= value <= at_most):
         bounds = {"above": above, "of at least": at_least, "below": below, "of at most": at_most}
         wanted = " and ".join(f"{word} {n:g}" for word, n in bounds.items() if np.isfinite(n))

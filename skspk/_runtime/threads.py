@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -32,16 +32,18 @@ class _Cores:
     def __init__(self) -> None:
         self.lock = threading.Lock()
         self.callers: list[int] = []
-        self.restore = ExitStack()
+        self.held: dict[Any, int] = {}
         self.allowed = 1
 
     @contextmanager
     def borrow(self) -> Iterator[int]:
         with self.lock:
             if not self.callers:
-                limits = [library.num_threads for library in _libraries().lib_controllers]
-                self.allowed = min([_count_cores(), *limits])
-                self.restore.enter_context(_libraries().limit(limits=1, user_api="blas"))
+                limits = {each: each.num_threads for each in _libraries().lib_controllers}
+                self.allowed = min([_count_cores(), *limits.values()])
+                self.held = {k: n for k, n in limits.items() if k.user_api == "blas" and n != 1}
+                for library in self.held:
+                    library.set_num_threads(1)
             self.callers.append(threading.get_ident())
             share = max(1, self.allowed // len(set(self.callers)))
         try:
@@ -50,7 +52,8 @@ class _Cores:
             with self.lock:
                 self.callers.remove(threading.get_ident())
                 if not self.callers:
-                    self.restore.close()
+                    for library, limit in self.held.items():
+                        library.set_num_threads(limit)
 
 
 _cores = _Cores()
@@ -90,6 +93,8 @@ def thread_map(
 
     The order makes sums independent of the number of threads.
     """
+    if min(getattr(_this_thread, "share", 0), len(items)) == 1:
+        return collect(map(function, items))
     with spare_threads() as n_threads:
         if min(n_threads, len(items)) <= 1:
             return collect(map(function, items))

@@ -1,6 +1,7 @@
 """What transformers of utterances have in common."""
 
 from collections.abc import Callable, Hashable
+from functools import cache
 from itertools import chain
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ class UtteranceList(list):
     is_remembered = False
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice) or np.ndim(index) == 0:
+        if isinstance(index, int | slice) or np.ndim(index) == 0:
             return super().__getitem__(index)
         part = UtteranceList(self[row] for row in np.arange(len(self))[index].tolist())
         part.is_remembered = self.is_remembered
@@ -33,6 +34,12 @@ class UtteranceList(list):
 
 class UtteranceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A transformer whose output is utterances of different lengths, which no table can hold."""
+
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        # Each call of `transform` notes the parameters, and a signature is slow to read.
+        return super()._get_param_names()
 
     def set_output(self, *, transform: str | None = None) -> Self:
         """Accept ``Pipeline.set_output``. Utterances stay arrays, whatever ``transform`` says."""

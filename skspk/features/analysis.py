@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 import scipy.fft
-from scipy.ndimage import correlate1d
 
 from skspk._base.frames import Frames, Sound, with_note
 from skspk.features import kernels
@@ -15,7 +14,6 @@ from skspk.features.recordings import Mono, shared
 from skspk.features.spectra import Bank, Framing, band_powers, make_filters, prepare
 from skspk.gmm.mixture import Array
 
-_DELTA_TAPS = np.array([-2, -1, 0, 1, 2]) / 10
 _SYLLABLE_SECONDS = 0.1
 _MOVEMENT_PLACES = 63
 # Above a call's band, the taper's leakage is all that the filters see. It stays below this.
@@ -94,7 +92,9 @@ class Analysis:
 
 def deltas(frames: Array) -> Array:
     """The slope of each feature, regressed over five frames."""
-    return correlate1d(frames, _DELTA_TAPS, axis=0, mode="nearest")
+    out = np.empty(frames.shape, frames.dtype)
+    kernels.deltas(np.ascontiguousarray(frames).reshape(len(out), -1), out.reshape(len(out), -1))
+    return out
 
 
 def _has_faint_top(bands: Array, framing: Framing, bank: Bank) -> bool:

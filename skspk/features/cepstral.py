@@ -1,6 +1,7 @@
 """The estimator that turns recordings into frames."""
 
 from collections.abc import Callable
+from functools import partial
 from statistics import median_low
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +16,7 @@ from skspk.features.analysis import Analysis
 from skspk.features.bandwidth import NARROW_RATE, is_narrow
 from skspk.features.front_end import AudioFrontEnd
 from skspk.features.memory import map_remembering
-from skspk.features.recordings import is_simulated, list_recordings, source_of
+from skspk.features.recordings import Decoded, is_simulated, list_recordings, shared, source_of
 from skspk.io import audio_rate
 
 HIGHEST_LEARNED_RATE = 16000
@@ -158,7 +159,12 @@ class CepstralFeatures(AudioFrontEnd):
             audio = self.read(recording)
             if refuses and audio.rate < 2 * analysis.fmax:
                 raise ValueError(analysis.lacks_bands(f"sampled at {audio.rate} Hz", audio.rate))
-            return analysis.extract(audio, checks_band and not is_simulated(recording))
+            is_checked = checks_band and not is_simulated(recording)
+            work = partial(analysis.extract, audio, is_checked)
+            if not isinstance(audio, Decoded):
+                return work()
+            # Fused systems may differ only in what comes after this step.
+            return shared(audio, (analysis, is_checked), work).copy()
 
         recordings, settings = list_recordings(X), (self.channel, front_end, refuses, checks_band)
         utterances = map_remembering(extract, recordings, self.memory, settings)
@@ -216,7 +222,7 @@ class CepstralFeatures(AudioFrontEnd):
         )
 
     def _fitted_analysis(self) -> Analysis:
-        if self.sample_rate is None:
+        if self.sample_rate is None and not hasattr(self, "sample_rate_"):
             check_is_fitted(self, "sample_rate_")
         return self._analysis(self.sample_rate or self.sample_rate_)
 

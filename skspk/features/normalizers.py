@@ -42,9 +42,9 @@ class _Normalizer(UtteranceTransformer):
         if is_dask(X):
             return map_partitions(self.transform, X)
         batch = check_frames(self, X, reset=reset)
-        step = describe_step(self, **self.get_params())
-        key: Any = (type(self), repr(self.get_params())) if self._is_slow else None
-        return map_frames(self._normalize, X, batch, step, key)
+        settings = self.get_params()
+        key: Any = (type(self), repr(settings)) if self._is_slow else None
+        return map_frames(self._normalize, X, batch, describe_step(self, **settings), key)
 
     def _check_parameters(self) -> None:
         raise NotImplementedError
@@ -103,7 +103,7 @@ class CMSTransformer(_Normalizer):
         kernels.standardize(frames, window, bool(self.with_std), out)
         if self.skip is not None:
             columns = np.asarray(self.skip, np.intp)
-            if np.any((columns < 0) | (columns >= frames.shape[1])):
+            if not all(0 <= column < frames.shape[1] for column in columns.ravel().tolist()):
                 raise ValueError(
                     f"skip={shorten(self.skip)} lies outside the {frames.shape[1]} features."
                 )

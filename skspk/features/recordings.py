@@ -100,7 +100,7 @@ def list_recordings(X: Any) -> list[Any]:
             raise ValueError(f"Utterance {row} is missing: X holds {item} in place of a recording.")
         with naming_utterance(row, ""):
             recordings[row] = standard_form(item)
-    return _without_padding(recordings)
+    return _without_padding(recordings) if len(recordings) > 1 else recordings
 
 
 def _without_padding(recordings: list[Any]) -> list[Any]:
@@ -162,7 +162,7 @@ def map_recordings(function: Callable[[int, Any], Any], X: Any, rows: Any = None
 
     with progress_bar("Audio", len(recordings)) as bar:
         results = map_in_threads(apply, len(recordings))
-    return UtteranceList(results[turn] for turn in np.argsort(order).tolist())
+    return UtteranceList(results[turn] for turn in sorted(range(len(order)), key=order.__getitem__))
 
 
 def _group_by_file(recordings: list[Any]) -> tuple[list[int], dict[int, Decoder]]:

@@ -1,11 +1,12 @@
 """Power spectra and filter banks, with a frame in each lane of a vector."""
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.simd import LANES, load, store
+from skspk._runtime.simd import LANES, aligned_zeros, load, padded, store
 from skspk.gmm.mixture import Array
 
 
@@ -26,19 +27,36 @@ def power_spectra(
     Even and odd samples are the real and imaginary parts of a transform of half the size.
     ``order`` is each sample's row of ``work``, and ``turns`` holds exp(-2πik / n_fft).
     """
-    rows = np.zeros((LANES, len(taper)), np.float32)
+    width = padded(len(taper), LANES)
+    rows, square = (
+        aligned_zeros((LANES, width), np.float32),
+        aligned_zeros((LANES, LANES), np.float32),
+    )
     for block in range(len(out)):
         first = block * LANES
         for lane in range(min(LANES, len(energies) - first)):
             frame = samples[(first + lane) * step :][: len(taper)]
             energies[first + lane] = _prepare_frame(frame, taper, preemphasis, rows[lane])
-        for i in range(len(taper)):
-            for lane in range(LANES):
-                work[order[i], lane] = rows[lane, i]
-        for i in range(len(taper), len(order)):
+        for start in range(0, width, LANES):
+            # Four perfect shuffles transpose a square of 16.
+            for i in range(4):
+                for j, vector in enumerate(_shuffle_twice(rows, i, start)):
+                    store(square, (4 * i + j, 0), vector)
+            for i in range(4):
+                for j, vector in enumerate(_shuffle_twice(square, i, 0)):
+                    store(work, (order[start + 4 * i + j], 0), vector)
+        for i in range(width, len(order)):
             store(work, (order[i], 0), simd.full(np.float32(0)))
         _transform(work, turns)
         _square(work, turns, out[block])
+
+
+@register_jitable
+def _shuffle_twice(rows: Array, first: int, column: int) -> tuple:
+    """Interleave the vectors in every fourth row from ``first``."""
+    a, b = simd.interleave(load(rows, (first, column)), load(rows, (first + 8, column)))
+    c, d = simd.interleave(load(rows, (first + 4, column)), load(rows, (first + 12, column)))
+    return simd.interleave(a, c) + simd.interleave(b, d)
 
 
 @kernel
@@ -78,24 +96,50 @@ def _sum_of_squares(values: Array, offset: float) -> float:
     return total
 
 
+@register_jitable
+def _point(work: Array, row: int) -> tuple:
+    return load(work, (row, 0)), load(work, (row + 1, 0))
+
+
+@register_jitable
+def _put(work: Array, row: int, point: tuple) -> None:
+    store(work, (row, 0), point[0])
+    store(work, (row + 1, 0), point[1])
+
+
+@register_jitable
+def _butterfly(a: tuple, b: tuple, cos: float, sin: float) -> tuple:
+    real, imag = b[0] * cos - b[1] * sin, b[0] * sin + b[1] * cos
+    return (a[0] + real, a[1] + imag), (a[0] - real, a[1] - imag)
+
+
 @kernel
 def _transform(work: Array, turns: Array) -> None:
-    """Cooley and Tukey's butterflies, in place, on points in bit-reversed order."""
+    """Cooley and Tukey's butterflies, in place, on points in bit-reversed order.
+
+    Stages go two at a time, which halves the stores. An odd one goes first.
+    """
     n_rows, span = len(work), 2
+    if simd.lowest_bit(n_rows) % 2 == 0:
+        for row in range(0, n_rows, 4):
+            a, b = _butterfly(_point(work, row), _point(work, row + 2), turns[0, 0], turns[0, 1])
+            _put(work, row, a)
+            _put(work, row + 2, b)
+        span = 4
     while span < n_rows:
         for offset in range(0, span, 2):
-            turn = offset * (n_rows // (2 * span))
+            turn = offset * (n_rows // (4 * span))
             cos, sin = turns[turn, 0], turns[turn, 1]
-            for a in range(offset, n_rows, 2 * span):
-                b = a + span
-                real, imag = load(work, (b, 0)), load(work, (b + 1, 0))
-                real, imag = real * cos - imag * sin, real * sin + imag * cos
-                a_real, a_imag = load(work, (a, 0)), load(work, (a + 1, 0))
-                store(work, (a, 0), a_real + real)
-                store(work, (a + 1, 0), a_imag + imag)
-                store(work, (b, 0), a_real - real)
-                store(work, (b + 1, 0), a_imag - imag)
-        span *= 2
+            twice = turns[2 * turn, 0], turns[2 * turn, 1]
+            for row in range(offset, n_rows, 4 * span):
+                a, b = _butterfly(_point(work, row), _point(work, row + span), *twice)
+                c, d = _butterfly(
+                    _point(work, row + 2 * span), _point(work, row + 3 * span), *twice
+                )
+                (a, c), (b, d) = _butterfly(a, c, cos, sin), _butterfly(b, d, sin, -cos)
+                for i, point in enumerate((a, b, c, d)):
+                    _put(work, row + i * span, point)
+        span *= 4
 
 
 @kernel
@@ -104,8 +148,7 @@ def _square(work: Array, turns: Array, out: Array) -> None:
     half = len(work) // 2
     for k in range(half // 2 + 1):
         a, b = 2 * k, 2 * (half - k) if k else 0
-        a_real, a_imag = load(work, (a, 0)), load(work, (a + 1, 0))
-        b_real, b_imag = load(work, (b, 0)), load(work, (b + 1, 0))
+        (a_real, a_imag), (b_real, b_imag) = _point(work, a), _point(work, b)
         even_real, even_imag = a_real + b_real, a_imag - b_imag
         odd_real, odd_imag = a_imag + b_imag, b_real - a_real
         real = odd_real * turns[k, 0] - odd_imag * turns[k, 1]

@@ -194,6 +194,18 @@ def test_decoded_audio_is_resampled_and_transformed_once(wide, count_calls):
     assert [len(calls) for calls in counts] == [1, 1]
 
 
+def test_equal_front_ends_analyse_decoded_audio_once_and_share_no_array(wide, count_calls):
+    expected = CepstralFeatures(sample_rate=16000).transform(wide[:1])[0]
+    audio, calls = (
+        [Decoded.of(Mono(*wide[0]), "", 0)],
+        count_calls(spectral_kernels, "filter_power"),
+    )
+    CepstralFeatures(sample_rate=16000).transform(audio)[0][:] = 0
+    assert_array_equal(CepstralFeatures(sample_rate=16000).transform(audio)[0], expected)
+    assert len(calls) == 1
+    assert CepstralFeatures(sample_rate=16000, delta_order=0).transform(audio)[0].shape[1] == 19
+
+
 def test_long_pauses_are_dropped_when_they_fill_the_recording(voices):
     samples, rate = voices.data[0]
     rumble = lfilter([1], [1, -0.97], np.random.default_rng(0).normal(size=30 * rate))

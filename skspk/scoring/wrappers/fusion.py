@@ -15,7 +15,7 @@ from skspk.gmm.mixture import Array
 from skspk.scoring.calibration import ScoreCalibrator
 from skspk.scoring.decoding import decoded_runs
 from skspk.scoring.routing import Metadata, fit_system
-from skspk.scoring.systems import classifier_of, make_probes, with_models
+from skspk.scoring.systems import classifier_of, run_front_end, with_models
 from skspk.scoring.wrappers.base import SystemWrapper, models_from, scores_from
 from skspk.scoring.wrappers.held_out import held_out_trials
 
@@ -86,9 +86,13 @@ class ScoreFusion(SystemWrapper):
 
     def make_probes(self, X: Any) -> Probes:
         """Run each system's front end."""
-        runs = decoded_runs(self, X)
         with spare_threads():
-            return join_rows([Probes(make_probes(s, run) for s in self.trained_) for run in runs])
+            return join_rows([self._probes_of(run) for run in decoded_runs(self, X)])
+
+    def _probes_of(self, run: Any) -> Probes:
+        # The front ends go first, while the spectrogram that they share is in the cache.
+        features = [run_front_end(system, run) for system in self.trained_]
+        return Probes(classifier_of(s).make_probes(features.pop(0)) for s in self.trained_)
 
     def _models(self, probes: Probes, y: NDArray, earlier: Models | None) -> Models:
         return fuse_models(
