@@ -19,7 +19,7 @@ from skspk.io import read_audio
 _FILTER_SECONDS = 0.032
 _N_GAINS = 7
 _MU = 255
-_CODEC_SECONDS = 0.016
+_CODEC_SECONDS = (0.012, 0.036)
 
 
 class _Channel(UtteranceTransformer):
@@ -325,14 +325,14 @@ def _random_band(hertz: Array, rng: np.random.Generator) -> Array:
 
 def _through_random_codec(samples: Array, rate: int, rng: np.random.Generator) -> Array:
     """Quantise short spectra coarsely, which adds noise under the peaks and leaves holes."""
-    hop = 8 * max(1, round(_CODEC_SECONDS * rate / 8))
+    hop = 32 * max(1, round(rng.uniform(*_CODEC_SECONDS) * rate / 32))
     window = np.sin(np.pi * (np.arange(2 * hop, dtype=np.float32) + 0.5) / (2 * hop))
     blocks = np.pad(samples, (hop, hop + -len(samples) % hop)).reshape(-1, hop)
     frames = np.hstack([blocks[:-1], blocks[1:]]) * window
     bands = fft.dct(frames, norm="ortho").reshape(len(frames), 16, -1)
     power = np.einsum("fbk,fbk->fb", bands, bands) / bands.shape[2] + np.float32(1e-20)
     # The step follows a band's level, down to floors set by the frame and by the recording.
-    own, frame, recording = (10 ** (rng.uniform((-8, -40, -55), (6, -12, -20)) / 10)).tolist()
+    own, frame, recording = (10 ** (rng.uniform((-10, -30, -55), (4, 10, -18)) / 10)).tolist()
     steps = np.sqrt(own * power + frame * power.mean(1, keepdims=True) + recording * power.mean())
     bands = np.rint(bands / steps[..., None]) * steps[..., None]
     frames = fft.idct(bands.reshape(frames.shape), norm="ortho") * window
