@@ -37,10 +37,16 @@ class Analysis:
     preemphasis: float
     dynamic_range: float
 
+    @property
+    def framing(self) -> Framing:
+        """The settings of the spectrogram."""
+        length, step = (round(t * self.sample_rate) for t in (self.frame_length, self.frame_step))
+        return Framing(self.sample_rate, length, step, self.preemphasis, bool(self.vad))
+
     def extract(self, audio: Mono, needs_wide_band: bool = False) -> Frames:
         """Return the ``(n_frames, n_features)`` float32 features of mono float32 samples."""
-        length, step = (round(t * self.sample_rate) for t in (self.frame_length, self.frame_step))
-        framing = Framing(self.sample_rate, length, step, self.preemphasis, bool(self.vad))
+        framing = self.framing
+        length, step = framing.length, framing.step
         bank = Bank(self.scale, self.n_filters, self.fmin, self.fmax)
         samples, start = prepare(audio, framing)
         if len(samples) < length:

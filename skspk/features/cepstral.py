@@ -98,10 +98,6 @@ class CepstralFeatures(AudioFrontEnd):
     (2, 38)
     """
 
-    # What was pickled before these parameters existed lacks them.
-    narrowband = "refuse"
-    dynamic_range: float = 60
-
     def __init__(
         self,
         scale: str = "mel",

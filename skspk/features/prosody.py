@@ -54,8 +54,8 @@ class _ProsodicAnalysis(Analysis):
         # As `Decoded` audio, it has one spectrogram for the cepstra and the pitch.
         audio = audio if isinstance(audio, Decoded) else Decoded.of(audio, "", 0)
         cepstra = super().extract(audio, needs_wide_band)
-        length, step = (round(t * self.sample_rate) for t in (self.frame_length, self.frame_step))
-        framing = Framing(self.sample_rate, length, step, self.preemphasis, bool(self.vad))
+        framing = self.framing
+        length, step = framing.length, framing.step
         samples, start = prepare(audio, framing)
         tracks = shared(audio, ("prosody", framing), lambda: _tracks(audio, samples, framing))
         rows = np.rint(((np.asarray(cepstra.times) - start) * self.sample_rate - length / 2) / step)

@@ -99,7 +99,7 @@ class ResidualGMM(SpeakerClassifier):
         sample = batch.select(spread(np.arange(len(batch)), _MOST_FOR_GAINS))
         unweighted = partial(residuals, self._subspace, np.ones(len(self.ubm_.means_), np.float32))
         self.gains_ = find_gains(join_rows(sample.map(unweighted)))
-        return self
+        return super().train(X, y)
 
     def _find_loadings(self, batch: Batch) -> Array:
         ubm, rows = self.ubm_._mixture(), spread(np.arange(len(batch)), _MOST_UTTERANCES)

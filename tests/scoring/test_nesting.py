@@ -141,7 +141,9 @@ def test_enrolling_in_any_order_and_in_parts_equals_one_fit(names, rule, seed):
 
 
 @pytest.mark.parametrize(
-    "rule", [*RULES.values(), CosineScorer(with_mean=False), skspk.PLDAScorer()], ids=repr
+    "rule",
+    [*RULES.values(), CosineScorer(with_mean=False), skspk.PLDAScorer(), skspk.ResidualGMM(UBM(2))],
+    ids=repr,
 )
 def test_training_alone_leaves_nobody_enrolled_and_enrolling_then_equals_a_fit(rule):
     X, y, _ = corpus(n_background=4)

@@ -82,10 +82,6 @@ class Augmenter(BackgroundWrapper):
     (2, 3)
     """
 
-    # What was pickled before these parameters existed lacks them.
-    simulator: Any = None
-    simulated_seconds = 6000.0
-
     def __init__(
         self,
         estimator: Any,
