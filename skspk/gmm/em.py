@@ -28,6 +28,8 @@ _SMALLEST_SAMPLE = 4000
 _POOL_FRAMES = 2**17
 # Sampling adds far more noise than leaving out posteriors this small.
 _ROUGH_REACH = 4.0
+# This leaves out four posteriors in five, and about 0.001 of the log-likelihood.
+_FIRST_REACH = 8.0
 _VARIANCE_FLOOR = 0.01
 _STARVED_FRAMES = 3.0
 
@@ -49,7 +51,7 @@ def _alive(stats: Statistics) -> NDArray[np.bool_]:
 
 def _floor(mixture: Mixture) -> Array:
     # A floor tied to the variance of all the frames would swamp narrow, distant clusters.
-    typical = np.quantile(mixture.variances, 0.5, axis=0, method="lower")
+    typical = np.sort(mixture.variances, axis=0)[(len(mixture) - 1) // 2]
     is_constant = mixture.scale <= 1e-12 * np.abs(mixture.centre) + 1e-16
     least = np.where(is_constant, 1e-6, 1e-11 * mixture.scale**2)
     return np.maximum(mixture.variances, np.maximum(_VARIANCE_FLOOR * typical, least))
@@ -89,10 +91,12 @@ def look_ahead(before: Mixture, after: Mixture, stats: Statistics) -> Mixture:
     return replace(after, means=after.means + step)
 
 
-def fit_gaussian(accumulate: Accumulator, any_frame: Array) -> Mixture:
-    """Fit one Gaussian. Summing about one of the frames keeps a large offset from cancelling."""
+def fit_gaussian(accumulate: Accumulator, any_frame: Array, n_frames: int) -> Mixture:
+    """Fit one Gaussian to a sample. Summing about a frame keeps a large offset from cancelling."""
     probe = Mixture(np.ones(1), np.array([any_frame], np.float64), np.ones((1, len(any_frame))))
-    return maximise(accumulate(probe, 1, 0, EXACT_REACH), RandomState(0))
+    rng = RandomState(0)
+    step, first = _draw_sample(_SMALLEST_SAMPLE, n_frames, rng)
+    return maximise(accumulate(probe, step, first, EXACT_REACH), rng)
 
 
 def growth_plan(n_components: int) -> list[tuple[int, int]]:
@@ -139,13 +143,23 @@ def grow(
 
 
 def refine(
-    accumulate: Accumulator, mixture: Mixture, max_iter: int, tol: float, rng: RandomState
+    accumulate: Accumulator,
+    mixture: Mixture,
+    max_iter: int,
+    tol: float,
+    rng: RandomState,
+    *,
+    is_rough: bool,
 ) -> tuple[Mixture, list[float]]:
-    """Run EM on all the frames, and return the mean log-likelihood before each M-step too."""
+    """Run EM on all the frames, and return the mean log-likelihood before each M-step too.
+
+    If the mixture ``is_rough``, from samples, the first of several passes need not be exact.
+    """
     guess = mixture
     history: list[float] = []
     while len(history) < max_iter and not has_converged(history, tol):
-        stats = accumulate(guess, 1, 0, EXACT_REACH)
+        is_exact = history or max_iter == 1 or not is_rough
+        stats = accumulate(guess, 1, 0, EXACT_REACH if is_exact else _FIRST_REACH)
         log_likelihood = stats.log_likelihood / stats.n_frames
         if guess is not mixture and log_likelihood < history[-1]:
             guess = mixture  # The momentum overshot. A plain EM step cannot.

@@ -56,7 +56,8 @@ class UBM(DensityMixin, BaseEstimator):
     weights_ : ndarray of shape (n_components,)
     means_, covariances_ : ndarray of shape (n_components, n_features)
     log_likelihood_history_ : ndarray of shape (n_passes,)
-        The mean log-likelihood of a frame at the start of each full pass.
+        The mean log-likelihood of a frame at the start of each full pass. The first after growing
+        leaves faint components out, and reads about 0.001 low.
     n_iter_ : int
     converged_ : bool
     n_frames_ : int
@@ -153,9 +154,11 @@ class UBM(DensityMixin, BaseEstimator):
                 mixture = self._mixture()
             else:
                 any_frame = batch.frames_at(np.zeros(1, np.intp))[0]
-                mixture = em.fit_gaussian(batch.accumulate, any_frame)
+                mixture = em.fit_gaussian(batch.accumulate, any_frame, batch.n_frames)
                 mixture = em.grow(accumulate, mixture, plan, batch.n_frames, rng)
-            result = em.refine(accumulate, mixture, self.max_iter, self.tol, rng)
+            result = em.refine(
+                accumulate, mixture, self.max_iter, self.tol, rng, is_rough=bool(plan)
+            )
             bar.total = bar.n
         return result
 
