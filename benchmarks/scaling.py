@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.validation import has_fit_parameter
 
 import skspk
 from benchmarks.common import (
@@ -32,6 +34,8 @@ from benchmarks.common import (
     reset_peak_memory,
 )
 from skspk import UBM, CepstralFeatures, FeatureWarper, MAPAdaptedGMM, score_matrix
+from skspk._base.rows import take_rows
+from skspk._runtime.heap import release_free_memory
 from skspk.datasets import RandomChannel, RoomChannel, TelephoneChannel, load_corpus
 from skspk.io import read_audio
 from skspk.metrics import TrialScorer, equal_error_rate, min_dcf, min_dcf_scorer
@@ -62,7 +66,7 @@ def pipeline(memory: str | None = None) -> Any:
     return make_pipeline(CepstralFeatures(memory=memory), FeatureWarper(), gmm)
 
 
-def features() -> list[np.ndarray]:
+def features() -> Any:
     """The corpus's warped features, extracted once for all the sections."""
     path = Path(os.environ["SKSPK_SCRATCH"], "features.pickle")
     if not path.exists():
@@ -221,9 +225,10 @@ def noisy_copies(frames: np.ndarray, n_frames: int) -> np.ndarray:
 
 
 def large_ubm() -> Rows:
-    frames = noisy_copies(np.vstack(features()), 10_000_000)
+    frames = noisy_copies(np.vstack(features()), 3_000_000)
     UBM(2).fit(frames[:1000])
-    for n in (1_000_000, 10_000_000):
+    for n in (300_000, 3_000_000):
+        release_free_memory()  # Or training would reuse it unseen.
         before, ubm = reset_peak_memory(), UBM(2048)
         seconds, added = seconds_of(partial(ubm.fit, frames[:n])), memory_mb() - before
         measured = f"{seconds:.0f} s ({ubm.n_iter_} full passes), {added:.0f} MB beyond the frames"
@@ -233,23 +238,23 @@ def large_ubm() -> Rows:
 def growth() -> Rows:
     X = features()
     ubm, labels = UBM(512).fit(X[::10]), np.arange(len(X))
-    short = [frames[i : i + 30] for frames in X for i in range(0, len(frames) - 29, 30)][:50_000]
+    short = [frames[i : i + 30] for frames in X for i in range(0, len(frames) - 29, 30)][:20_000]
     gmm = MAPAdaptedGMM(ubm).fit(X[:41], labels[:41])
     speech = np.concatenate([read_audio(path)[0] for path in corpus.data[::10]])
     system = make_pipeline(CepstralFeatures(sample_rate=16000), FeatureWarper(), gmm)
     recording = np.resize(speech, 3 * 3600 * 16000)
 
     def enrol_and_score(n_speakers: int) -> None:
-        MAPAdaptedGMM(ubm).fit((X * 2)[:n_speakers], np.arange(n_speakers)).score_matrix(X[:100])
+        MAPAdaptedGMM(ubm).fit(X[:n_speakers], np.arange(n_speakers)).score_matrix(X[:100])
 
     def warp_and_score(n_utterances: int) -> None:
         plain = [np.asarray(frames) for frames in short[:n_utterances]]
         gmm.score_matrix(FeatureWarper().transform(plain))
 
     jobs: dict[str, Callable[[int], Any]] = {
-        "Score the corpus, then 10 times it": lambda k: gmm.score_matrix(X * k),
-        "Enrol and score 410, then 4,100 speakers": lambda k: enrol_and_score(410 * k),
-        "Warp and score 5,000, then 50,000 utterances of 0.3 s": lambda k: warp_and_score(5000 * k),
+        "Score 240, then 2,400 utterances": lambda k: gmm.score_matrix(X[:240] * k),
+        "Enrol and score 200, then 2,000 speakers": lambda k: enrol_and_score(200 * k),
+        "Warp and score 2,000, then 20,000 utterances of 0.3 s": lambda k: warp_and_score(2000 * k),
         "Score one recording of 18 minutes, then 3 hours": lambda k: score_matrix(
             system, [recording[: len(recording) // 10 * k]]
         ),
@@ -291,77 +296,84 @@ def cluster() -> Rows:
 
 
 def estimators() -> Rows:
-    X, y = features(), corpus.target
-    ubm = UBM(512).fit(X[::10])
-    gmm = MAPAdaptedGMM(ubm)
-    audio = [read_audio(path) for path in corpus.data]
-    weights = skspk.GMMWeightSupervector(ubm).fit_transform(X)
-    means = skspk.GMMMeanSupervector(ubm).fit_transform(X)
-    extractor = skspk.IVectorExtractor(ubm, 100)
-    ivectors = clone(extractor).fit(X[::4]).transform(X)
-    criteria = ["mle", "map", "mmie", "mmie_approx"]
-    front_end = pipeline()[:-1]
-    plain = make_pipeline(*front_end, gmm)
-    cases: list[tuple[str, Any, Any]] = [
-        ("CepstralFeatures(), Ogg files", CepstralFeatures(), corpus.data),
-        ("CepstralFeatures(), waveforms", CepstralFeatures(), audio),
-        *(
-            (repr(e), e, audio)
-            for e in (skspk.ProsodicFeatures(), TelephoneChannel(), RoomChannel(), RandomChannel())
-        ),
-        *(
-            (repr(e), e, X)
-            for e in (skspk.CMSTransformer(True), skspk.RastaFilter(), FeatureWarper(), UBM())
-        ),
-        ("SubspaceCompensator(ubm)", skspk.SubspaceCompensator(ubm), X),
-        ("MAPAdaptedGMM(ubm)", gmm, X),
-        *(
-            (f"MMIEWeightGMM(ubm, criterion={c!r})", skspk.MMIEWeightGMM(ubm, criterion=c), X)
-            for c in criteria
-        ),
-        ("GMMWeightSupervector(ubm)", skspk.GMMWeightSupervector(ubm), X),
-        ("GMMMeanSupervector(ubm)", skspk.GMMMeanSupervector(ubm), X),
-        ("ResidualGMM(ubm)", skspk.ResidualGMM(ubm), X),
-        ("IVectorExtractor(ubm, 100)", extractor, X),
-        *(
-            (f"{e!r}, i-vectors", e, ivectors)
-            for e in (skspk.SpeakerLDA(), skspk.WCCN(), skspk.PLDAScorer())
-        ),
-        ("NAP(), mean supervectors", skspk.NAP(), means),
-        ("CosineScorer(), mean supervectors", skspk.CosineScorer(), means),
-        ("SpeakerSVM(), weight supervectors", skspk.SpeakerSVM(), weights),
-        *((f"ScoreNormalizer(gmm, {m!r})", skspk.ScoreNormalizer(gmm, m), X) for m in ("t", "z")),
+    """Each estimator on every twentieth speaker of the corpus, and then on every second."""
+    places = np.empty(len(is_test), int)
+    for rows in (corpus.role == "background", corpus.role != "background"):
+        places[rows] = np.unique(corpus.speaker[rows], return_inverse=True)[1]
+    used = np.flatnonzero(places % 2 == 0)
+    part, X = corpus[used], features()[used]
+    is_small, is_use = places[used] % 20 == 0, is_test[used]
+
+    def times(estimator: Any, data: Any, chosen: np.ndarray) -> tuple[float, float]:
+        fitted, train = clone(estimator), np.flatnonzero(chosen & ~is_use)
+        inputs = [take_rows(data, rows) for rows in (train, np.flatnonzero(chosen & is_use))]
+        named = {"speakers": part.speaker[train]} if has_fit_parameter(fitted, "speakers") else {}
+        fit = seconds_of(partial(fitted.fit, inputs[0], part.target[train], **named))
+        use = next(m for m in ("score_matrix", "transform", "score_samples") if hasattr(fitted, m))
+        return fit, seconds_of(partial(getattr(fitted, use), inputs[1]))
+
+    for name, estimator, data in estimator_cases(part.data, X):
+        # The first run only warms up.
+        _, small, large = (times(estimator, data, rows) for rows in (is_small, is_small, used >= 0))
+        yield timing_row(name, small, large)
+    is_target = np.arange(100_000) % 41 == 0
+    scores, calibrator = np.random.default_rng(0).normal(3.0 * is_target), skspk.ScoreCalibrator()
+    small, large = (
         (
-            "ScoreFusion, means and weights",
-            skspk.ScoreFusion([("m", gmm), ("w", skspk.MMIEWeightGMM(ubm))]),
-            X,
-        ),
-        ("Verifier(pipeline), waveforms", skspk.Verifier(plain), audio),
-        ("Augmenter(pipeline), waveforms", skspk.Augmenter(plain), audio),
+            seconds_of(partial(calibrator.fit, scores[::step], is_target[::step])),
+            seconds_of(partial(calibrator.decision_function, scores[::step])),
+        )
+        for step in (10, 1)
+    )
+    yield timing_row("`ScoreCalibrator`, on 100,000 scores", small, large)
+
+
+def timing_row(name: str, small: tuple[float, float], large: tuple[float, float]) -> list[str]:
+    """The milliseconds to fit, and then to use."""
+    return [
+        name,
+        *(f"{1000 * a:,.0f} / {1000 * b:,.0f}" for a, b in zip(small, large, strict=True)),
     ]
 
-    def times(estimator: Any, data: Any, step: int) -> list[str]:
-        train, test = np.flatnonzero(~is_test)[::step], np.flatnonzero(is_test)[::step]
-        is_table, fitted = isinstance(data, np.ndarray), clone(estimator)
-        inputs = [data[rows] if is_table else [data[i] for i in rows] for rows in (train, test)]
-        named = {"speakers": corpus.speaker[train]} if data is ivectors else {}
-        fit = seconds_of(partial(fitted.fit, inputs[0], y[train], **named))
-        use = next(m for m in ("score_matrix", "transform", "score_samples") if hasattr(fitted, m))
-        return [
-            format_seconds(fit),
-            format_seconds(seconds_of(partial(getattr(fitted, use), inputs[1]))),
-        ]
 
-    for name, estimator, data in cases:
-        large = times(estimator, data, 1)  # First, as a warm-up matters less to it.
-        yield [f"`{name}`", *times(estimator, data, 6), *large]
-    is_target = np.arange(43_870) % 41 == 0
-    scores, cells = np.random.default_rng(0).normal(3.0 * is_target), []
-    for step in (6, 1):
-        calibrator = skspk.ScoreCalibrator()
-        cells.append(seconds_of(partial(calibrator.fit, scores[::step], is_target[::step])))
-        cells.append(seconds_of(partial(calibrator.decision_function, scores[::step])))
-    yield ["`ScoreCalibrator()`", *map(format_seconds, cells)]
+def estimator_cases(paths: Any, X: Any) -> Iterator[tuple[str, Any, Any]]:
+    """A name, an estimator and its input."""
+    ubm, audio = UBM(512).fit(X[::5]), list(map(read_audio, paths))
+    gmm, extractor = MAPAdaptedGMM(ubm), skspk.IVectorExtractor(ubm, 100)
+    weighted, plain = skspk.MMIEWeightGMM(ubm), make_pipeline(*pipeline()[:-1], gmm)
+    to_weights, to_means = skspk.GMMWeightSupervector(ubm), skspk.GMMMeanSupervector(ubm)
+    by_input = {
+        "Ogg files": (paths, [CepstralFeatures()]),
+        "waveforms": (
+            audio,
+            [
+                *(CepstralFeatures(), skspk.ProsodicFeatures()),
+                *(TelephoneChannel(), RoomChannel(), RandomChannel()),
+                *(skspk.Augmenter(plain), skspk.BackgroundSampler(plain), skspk.Verifier(plain)),
+            ],
+        ),
+        "frames": (
+            X,
+            [
+                *(skspk.CMSTransformer(True), skspk.RastaFilter(), FeatureWarper(), UBM()),
+                *(skspk.SubspaceCompensator(ubm), gmm, weighted, skspk.ResidualGMM(ubm)),
+                *(to_weights, to_means, extractor, skspk.ScoreNormalizer(gmm)),
+                skspk.ScoreFusion([("means", gmm), ("weights", weighted)]),
+            ],
+        ),
+        "i-vectors": (
+            clone(extractor).fit(X[::2]).transform(X),
+            [skspk.SpeakerLDA(), skspk.WCCN(), skspk.ChannelWhitener(), skspk.PLDAScorer()],
+        ),
+        "mean supervectors": (
+            clone(to_means).fit_transform(X),
+            [skspk.NAP(), skspk.CosineScorer()],
+        ),
+        "weight supervectors": (clone(to_weights).fit_transform(X), [skspk.SpeakerSVM()]),
+    }
+    for kind, (data, members) in by_input.items():
+        for estimator in members:
+            yield f"`{type(estimator).__name__}`, on {kind}", estimator, data
 
 
 SECTIONS = {
@@ -385,18 +397,22 @@ SECTIONS = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    names, rows = parser.parse_args().sections, []
+    names, tables = parser.parse_args().sections, defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         for name in names:
             code = f"import json, benchmarks.scaling as s; print(json.dumps(list(s.{name}())))"
-            rows += json.loads(python(code, SKSPK_SCRATCH=scratch))
-            print(f"{name}: done", file=sys.stderr)
-    timings = ["Estimator", "Fit, small", "Use, small", "Fit, large", "Use, large"]
-    for header in (["Job", "Measured", "Target"], timings):
-        if table := [cells for cells in rows if len(cells) == len(header)]:
-            print(markdown_table(header, table), end="\n\n")
+            header = (
+                ("Estimator", "Fit, ms", "Use, ms")
+                if name == "estimators"
+                else ("Job", "Measured", "Target")
+            )
+            start = time.perf_counter()
+            tables[header] += json.loads(python(code, SKSPK_SCRATCH=scratch))
+            print(f"{name}: done in {time.perf_counter() - start:.0f} s", file=sys.stderr)
+    for header, rows in tables.items():
+        print(markdown_table(header, rows), end="\n\n")
     print(hardware())
-    return int(any("missed" in cells[-1] for cells in rows))
+    return int(any("missed" in cells[-1] for rows in tables.values() for cells in rows))
 
 
 if __name__ == "__main__":

@@ -196,10 +196,8 @@ def test_decoded_audio_is_resampled_and_transformed_once(wide, count_calls):
 
 def test_equal_front_ends_analyse_decoded_audio_once_and_share_no_array(wide, count_calls):
     expected = CepstralFeatures(sample_rate=16000).transform(wide[:1])[0]
-    audio, calls = (
-        [Decoded.of(Mono(*wide[0]), "", 0)],
-        count_calls(spectral_kernels, "filter_power"),
-    )
+    audio = [Decoded.of(Mono(*wide[0]), "", 0)]
+    calls = count_calls(spectral_kernels, "filter_power")
     CepstralFeatures(sample_rate=16000).transform(audio)[0][:] = 0
     assert_array_equal(CepstralFeatures(sample_rate=16000).transform(audio)[0], expected)
     assert len(calls) == 1
