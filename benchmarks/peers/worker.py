@@ -23,6 +23,8 @@ from benchmarks import common
 from benchmarks.peers.formulas import Model, log_likelihood
 
 Work = Callable[[], Any]
+# A few runs of some milliseconds could all fall in one disturbance.
+_MOST_REPEATS = 50
 
 
 class Stop(Exception):
@@ -97,7 +99,7 @@ def main(request: Path) -> None:
     if job == "train":
         measured = measure_training(toolkit.train, **arguments)
     else:
-        measured = common.measure(getattr(toolkit, job)(**arguments))
+        measured = common.measure(getattr(toolkit, job)(**arguments), _MOST_REPEATS)
     if hasattr(toolkit, "finish"):
         toolkit.finish(measured)
     request.write_bytes(pickle.dumps((measured, toolkit.describe())))
