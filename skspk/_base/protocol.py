@@ -187,7 +187,8 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
 
     def _enrolled(self) -> Models:
         """The speakers of this moment. Read them once: another thread may edit them."""
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # The check itself is slow on nested systems.
+            check_is_fitted(self)
         return self.models_
 
     def _score_all(self, X: Any, models: Models) -> Array:

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import eigh
 
+from skspk._runtime.streamed import StreamedMatrix
 from skspk.gmm.likelihood import CHUNK_FRAMES, posterior_matrix
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.utterances import Utterances
@@ -28,24 +31,33 @@ class Subspace:
 
     ubm: Mixture
     loadings: Array  # (n_factors, n_components, n_features)
+    shares: Array | float = 1  # Of each factor's effect, that is put down to the channel.
 
     @cached_property
-    def _information(self) -> Array:
-        """What one frame of each component tells of the factors."""
-        by_component = self.loadings.transpose(1, 0, 2)
-        return by_component @ by_component.transpose(0, 2, 1)
+    def _matrix(self) -> StreamedMatrix:
+        return StreamedMatrix(
+            self.loadings.reshape(len(self.loadings), prod(self.loadings.shape[1:]))
+        )
+
+    @cached_property
+    def _information(self) -> tuple[Array, NDArray[np.intp]]:
+        """What one frame of each component tells of the factors: a triangle, and how it unfolds."""
+        by_component = self.loadings.transpose(1, 0, 2).astype(np.float32)
+        rows, columns = np.triu_indices(len(self.loadings))
+        places = np.empty((len(self.loadings),) * 2, np.intp)
+        places[rows, columns] = places[columns, rows] = np.arange(len(rows))
+        squares = by_component @ by_component.transpose(0, 2, 1)
+        return np.ascontiguousarray(squares[:, rows, columns]), places
 
     def explain(self, counts: Array, deviations: Array) -> Array:
         """The shift of each mean, in standard deviations, under the likeliest factors.
 
         ``deviations`` holds each component's sum of ``(frame - mean) / std``.
         """
-        n_factors, size = len(self.loadings), deviations.size
-        information = np.float32(counts) @ self._information.reshape(len(counts), n_factors**2)
-        precision = np.eye(n_factors) + information.reshape(n_factors, n_factors)
-        loadings = self.loadings.reshape(n_factors, size)
-        factors = np.linalg.solve(precision, loadings @ np.float32(deviations).reshape(size))
-        return (np.float32(factors) @ loadings).reshape(deviations.shape)
+        triangles, places = self._information
+        precision = np.eye(len(places)) + (np.float32(counts) @ triangles)[places]
+        factors = np.linalg.solve(precision, self._matrix.times(deviations.ravel()))
+        return self._matrix.sum_rows(self.shares * factors).reshape(deviations.shape)
 
     def compensate(self, frames: Array) -> Array:
         """Estimate the utterance's factors, and subtract their effect from each frame."""

@@ -78,7 +78,7 @@ def classifier_of(system: Any) -> SpeakerClassifier:
 def run_front_end(system: Any, X: Any) -> Any:
     """Transform ``X`` by every step but the last."""
     for step in steps_of(system)[:-1]:
-        if is_background(getattr(step, "classes_", [])).any():
+        if hasattr(step, "classes_") and is_background(step.classes_).any():
             raise ValueError(
                 f"{type(step).__name__} took all the background for one speaker. Use SpeakerLDA, "
                 "which learns from speakers=, or fit this step on the true names and freeze it."
