@@ -1,4 +1,4 @@
-"""Random sounds that are not speech, to train the speech network on."""
+"""Random sounds that are not speech, to train on."""
 
 import numpy as np
 from scipy.fft import irfft, rfft

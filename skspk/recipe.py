@@ -68,6 +68,7 @@ def make_verifier(
                 n_coefficients=n_coefficients,
                 sample_rate=sample_rate,
                 narrowband="upsample",
+                restore=True,
                 memory=memory,
                 **analysis,
             ),

@@ -10,7 +10,8 @@ from skspk._base.frames import Frames, Sound, with_note
 from skspk.features import kernels
 from skspk.features.activity import NO_SPEECH, find_speech
 from skspk.features.bandwidth import NARROW_BAND, NARROW_RATE, is_narrow
-from skspk.features.recordings import Mono, shared
+from skspk.features.recordings import Decoded, Mono, shared
+from skspk.features.restoration import repair_for
 from skspk.features.spectra import Bank, Framing, band_powers, make_filters, prepare
 from skspk.gmm.mixture import Array
 
@@ -36,6 +37,7 @@ class Analysis:
     frame_step: float
     preemphasis: float
     dynamic_range: float
+    restore: bool
 
     @property
     def framing(self) -> Framing:
@@ -45,22 +47,24 @@ class Analysis:
 
     def extract(self, audio: Mono, needs_wide_band: bool = False) -> Frames:
         """Return the ``(n_frames, n_features)`` float32 features of mono float32 samples."""
+        if self.restore and not isinstance(audio, Decoded):  # For one spectrogram, and not two.
+            audio = Decoded.of(audio, "", 0)
         framing = self.framing
         length, step = framing.length, framing.step
         bank = Bank(self.scale, self.n_filters, self.fmin, self.fmax)
         samples, start = prepare(audio, framing)
         if len(samples) < length:
             raise ValueError(self._why_too_short(audio, len(samples)))
-        (bands,), energies = band_powers(audio, samples, framing, bank)
+        bands, energies = self.powers(audio, samples, bank)
         level = energies.mean(dtype=np.float64) / length
         if not level < 1e25:
             raise ValueError("its samples are too large to be audio.")
         rows = np.arange(len(energies))
         if self.vad:
-            key, seconds = ("kept", framing), self.frame_step
+            key, seconds = ("kept", framing, self.restore), self.frame_step
             rows = shared(audio, key, lambda: np.flatnonzero(find_speech(energies, seconds)))
         times = (rows * step + length / 2) / self.sample_rate
-        may_be_narrow = needs_wide_band and _has_faint_top(bands, framing, bank)
+        may_be_narrow = needs_wide_band and (self.restore or _has_faint_top(bands, framing, bank))
         if may_be_narrow and is_narrow(samples, self.sample_rate, times):
             raise ValueError(self.lacks_bands("with nothing above 4 kHz", NARROW_RATE))
 
@@ -74,6 +78,13 @@ class Analysis:
         features = np.hstack(streams) if self.delta_order else streams[0]
         features = features[rows] if self.vad else features
         return with_note(features, (), "", self._sound(features), start + times)
+
+    def powers(self, audio: Mono, samples: Array, bank: Bank) -> tuple[Array, Array]:
+        """The ``(n_filters, n_frames)`` powers of prepared samples, and the frames' energies."""
+        framing = self.framing
+        repair = repair_for(audio, framing) if self.restore else None
+        (bands,), energies = band_powers(audio, samples, framing, bank, repair=repair)
+        return bands, energies
 
     def lacks_bands(self, reason: str, rate: int) -> str:
         """Say why audio is too narrow, and what to do."""

@@ -76,6 +76,9 @@ class CepstralFeatures(AudioFrontEnd):
     dynamic_range : float, default=60
         White noise this many dB below the recording's level floors each band. Less range hides
         more noise and more of a codec's holes, and some of the voice with them.
+    restore : bool, default=False
+        Let a small network, which comes with the package, estimate the spectrum that the speech had
+        before noise, echoes, a band limit or a codec.
     channel : int or "mix", default=None
         As for :func:`skspk.io.read_audio`. A ``Recording`` can choose its own.
     memory : str, path or joblib.Memory, default=None
@@ -114,6 +117,7 @@ class CepstralFeatures(AudioFrontEnd):
         frame_step: float = 0.01,
         preemphasis: float = 0.97,
         dynamic_range: float = 60,
+        restore: bool = False,
         channel: int | str | None = None,
         memory: Any = None,
     ) -> None:
@@ -130,6 +134,7 @@ class CepstralFeatures(AudioFrontEnd):
         self.frame_step = frame_step
         self.preemphasis = preemphasis
         self.dynamic_range = dynamic_range
+        self.restore = restore
         self.channel = channel
         self.memory = memory
 
@@ -226,6 +231,7 @@ class CepstralFeatures(AudioFrontEnd):
         check_choice(self, "scale", ["mel", "linear"])
         check_choice(self, "narrowband", ["refuse", "upsample"])
         check_choice(self, "vad", [True, False])
+        check_choice(self, "restore", [True, False])
         check_number(self, "delta_order", whole=True, at_least=0, at_most=2)
         check_number(
             self, "sample_rate", whole=True, at_least=1000, at_most=_HIGHEST_RATE, optional=True
@@ -255,6 +261,7 @@ class CepstralFeatures(AudioFrontEnd):
             self.frame_step,
             float(self.preemphasis),
             float(self.dynamic_range),
+            bool(self.restore),
         )
 
     def __sklearn_tags__(self) -> Tags:

@@ -196,7 +196,7 @@ class RandomChannel(_Channel):
     """Simulate any channel: each session draws its own mix of what recordings go through.
 
     A session may get a room, a microphone's response, a band limit such as the telephone's,
-    steady or fluctuating noise, clipping, µ-law and the artefacts of a lossy codec. About one in
+    steady or fluctuating noise, distortion, µ-law and the artefacts of a lossy codec. About one in
     eight is left nearly clean. Maps a list of recordings to ``(samples, rate)`` pairs of the same
     rates and lengths.
 
@@ -238,7 +238,7 @@ class RandomChannel(_Channel):
     ) -> tuple[Array, int]:
         is_harsh = session.random() > 1 / 8
         in_room, is_noisy, is_narrow, is_clipped, is_companded, is_coded = is_harsh & (
-            session.random(6) < (0.4, 0.55, 0.45, 0.08, 0.1, 0.3)
+            session.random(6) < (0.35, 0.5, 0.4, 0.15, 0.1, 0.25)
         )
         # Every linear stage is a product in one long spectrum.
         size = fft.next_fast_len(len(samples) + (rate if in_room else rate // 16), real=True)
@@ -258,8 +258,9 @@ class RandomChannel(_Channel):
         heard = fft.irfft(spectrum, size)[: len(samples)]
         heard /= max(2 * np.abs(heard).max(), 1e-30)
         if is_clipped:
-            limit = session.uniform(1.5, 5) * float(heard.std())
-            heard = heard.clip(-limit, limit)
+            limit = np.float32(np.exp(session.uniform(-0.4, 1.6)) * heard.std() + 1e-30)
+            is_soft = session.random() < 0.5
+            heard = limit * np.tanh(heard / limit) if is_soft else heard.clip(-limit, limit)
         if is_coded:
             heard = _through_random_codec(heard, rate, session)
         return (_through_mu_law(heard) if is_companded else heard), rate

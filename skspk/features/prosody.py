@@ -10,7 +10,7 @@ from skspk._base.frames import Frames, with_note
 from skspk.features.analysis import Analysis, deltas
 from skspk.features.cepstral import CepstralFeatures
 from skspk.features.recordings import Decoded, Mono, shared
-from skspk.features.spectra import Bank, Framing, band_powers, make_filters, prepare
+from skspk.features.spectra import Bank, Framing, make_filters, prepare
 from skspk.gmm.mixture import Array
 
 _PITCHES = np.geomspace(65, 450, 96)
@@ -57,16 +57,18 @@ class _ProsodicAnalysis(Analysis):
         framing = self.framing
         length, step = framing.length, framing.step
         samples, start = prepare(audio, framing)
-        tracks = shared(audio, ("prosody", framing), lambda: _tracks(audio, samples, framing))
+        tracks = shared(
+            audio, ("prosody", framing, self.restore), lambda: _tracks(audio, samples, self)
+        )
         rows = np.rint(((np.asarray(cepstra.times) - start) * self.sample_rate - length / 2) / step)
         features = np.hstack([np.asarray(cepstra), tracks[rows.astype(np.intp)]])
         return with_note(features, (), "", cepstra.sound, cepstra.times)
 
 
-def _tracks(audio: Mono, samples: Array, framing: Framing) -> Array:
+def _tracks(audio: Mono, samples: Array, analysis: Analysis) -> Array:
     """The log-energy, its delta, the log-pitch and the voicing of every frame."""
-    bank, gains, combs = _tables(framing)
-    (powers,), energies = band_powers(audio, samples, framing, bank)
+    bank, gains, combs = _tables(analysis.framing)
+    powers, energies = analysis.powers(audio, samples, bank)
     magnitudes = np.sqrt(powers.T) * gains
     fits = magnitudes @ combs
     best = fits.argmax(axis=1)

@@ -67,12 +67,22 @@ class Waveform(NamedTuple):
 
 
 class Filters(NamedTuple):
-    """A bank's weights, and each filter's bins, sum, and response to unit white noise."""
+    """A bank's weights, and each filter's bins, sum, response to unit white noise and centre."""
 
     weights: Array
     spans: NDArray
     areas: Array
     white_noise: Array
+    centres: Array
+
+
+class Repair(NamedTuple):
+    """A change to a spectrogram, at some frequencies, with a column for each frame."""
+
+    hertz: Array
+    kept: Array  # The share of the power.
+    added: Array  # The power of white noise, over its sample rate.
+    factors: Array  # Of the frames' energies.
 
 
 def prepare(audio: Mono, framing: Framing) -> Waveform:
@@ -93,25 +103,29 @@ def prepare(audio: Mono, framing: Framing) -> Waveform:
 
 
 def band_powers(
-    audio: Mono, samples: Array, framing: Framing, *banks: Bank
+    audio: Mono, samples: Array, framing: Framing, *banks: Bank, repair: Repair | None = None
 ) -> tuple[list[Array], Array]:
     """Return (n_filters, n_frames) powers for each bank, and the frames' energies.
 
-    ``samples`` come from `prepare`, and hold a frame at least.
+    ``samples`` come from `prepare`, and hold a frame at least. The ``repair`` of `Decoded` audio
+    must be the same at each call.
     """
     n_frames = framing.count(len(samples))
     filters = [make_filters(framing, bank) for bank in banks]
     bands = [np.empty((bank.n_filters, padded(n_frames)), np.float32) for bank in banks]
     energies = np.empty(n_frames, np.float32)
-    blocks: Iterable[tuple]
+    blocks: Iterable[tuple[int, Array, Array]]
     if isinstance(audio, Decoded) and n_frames <= _MOST_SHARED_FRAMES:
-        blocks = [(0, *shared(audio, framing, lambda: _power_spectra(samples, framing)))]
+        whole = shared(audio, framing, lambda: (0, *_power_spectra(samples, framing)))
+        key = "repaired", framing, repair is None
+        blocks = [shared(audio, key, lambda: _repaired(repair, framing, whole))]
     else:
         size = (_BLOCK_FRAMES - 1) * framing.step + framing.length
         blocks = (
             (first, *_power_spectra(samples[first * framing.step :][:size], framing))
             for first in range(0, n_frames, _BLOCK_FRAMES)
         )
+        blocks = (_repaired(repair, framing, block) for block in blocks)
     for first, power, block_energies in blocks:
         energies[first : first + len(block_energies)] = block_energies
         for (weights, spans, *_), out in zip(filters, bands, strict=True):
@@ -130,6 +144,25 @@ def _power_spectra(samples: Array, framing: Framing) -> tuple[Array, Array]:
     return power, energies
 
 
+def _repaired(repair: Repair | None, framing: Framing, block: tuple) -> tuple[int, Array, Array]:
+    if repair is None:
+        return block
+    first, power, energies = block
+    bins = scipy.fft.rfftfreq(framing.n_fft, 1 / framing.rate)
+    places = np.interp(bins, repair.hertz, np.arange(len(repair.hertz))).astype(np.float32)
+    white = _white_spectrum(framing) * np.float32(framing.rate)
+    out = np.empty_like(power)
+    spectral_kernels.repair_power(power, repair.kept, repair.added, places, white, first, out)
+    return first, out, energies * repair.factors[first:][: len(energies)]
+
+
+@lru_cache(maxsize=32)
+def _white_spectrum(framing: Framing) -> Array:
+    """The mean power of unit white noise in each bin."""
+    emphasis = np.abs(scipy.fft.rfft([1, -framing.preemphasis], framing.n_fft)) ** 2
+    return (np.sum(framing.taper**2) * emphasis).astype(np.float32)
+
+
 @lru_cache(maxsize=32)
 def _fft_tables(framing: Framing) -> tuple[Array, NDArray, Array]:
     reversed_bits = np.zeros(1, np.uintp)
@@ -144,15 +177,15 @@ def _fft_tables(framing: Framing) -> tuple[Array, NDArray, Array]:
 @lru_cache(maxsize=32)
 def make_filters(framing: Framing, bank: Bank) -> Filters:
     """Lay a bank over the bins of a spectrogram."""
+    bins = scipy.fft.rfftfreq(framing.n_fft, 1 / framing.rate)
     if bank.scale == "mel":
         weights = mel_filters(framing.rate, framing.n_fft, bank.n_filters, bank.fmin, bank.fmax)
     else:
-        bins = scipy.fft.rfftfreq(framing.n_fft, 1 / framing.rate)
-        ends = np.array([bank.fmin, bank.fmax])
+        places, ends = bins, np.array([bank.fmin, bank.fmax])
         if bank.scale == "kaldi":  # Its triangles have straight sides in mels, not in hertz.
-            bins, ends = np.log1p(bins / 700), np.log1p(ends / 700)
+            places, ends = np.log1p(bins / 700), np.log1p(ends / 700)
         edges, width = np.linspace(ends[0], ends[1], bank.n_filters + 2, retstep=True)
-        weights = np.maximum(0, 1 - np.abs(bins - edges[1:-1, None]) / width)
+        weights = np.maximum(0, 1 - np.abs(places - edges[1:-1, None]) / width)
     used = weights > 0
     if not used.any(axis=1).all():
         raise ValueError(
@@ -160,7 +193,6 @@ def make_filters(framing: Framing, bank: Bank) -> Filters:
             "leave some without a frequency. Lower n_filters or raise frame_length."
         )
     spans = np.column_stack([used.argmax(axis=1), used.shape[1] - used[:, ::-1].argmax(axis=1)])
-    emphasis = np.abs(scipy.fft.rfft([1, -framing.preemphasis], framing.n_fft)) ** 2
-    white_noise = np.sum(framing.taper**2) * weights @ emphasis
-    weights, white_noise = weights.astype(np.float32), white_noise.astype(np.float32)
-    return Filters(weights, spans, weights.sum(axis=1), white_noise[:, None])
+    weights = weights.astype(np.float32)
+    areas, white_noise = weights.sum(axis=1), weights @ _white_spectrum(framing)
+    return Filters(weights, spans, areas, white_noise[:, None], weights @ bins / areas)

@@ -168,3 +168,22 @@ def filter_power(power: Array, weights: Array, spans: NDArray, first: int, out: 
             for k in range(spans[band, 0], spans[band, 1]):
                 total += load(power, (block, k, 0)) * weights[band, k]
             store(out, (band, first + block * LANES), total)
+
+
+@kernel
+def repair_power(
+    power: Array, kept: Array, added: Array, places: Array, white: Array, first: int, out: Array
+) -> None:
+    """Scale blocks of spectra and add white noise, by the columns from ``first`` on.
+
+    ``places`` is each bin's fractional row in ``kept`` and ``added``.
+    """
+    for block in range(len(power)):
+        column = first + block * LANES
+        for k, place in enumerate(places):
+            row = min(int(place), len(kept) - 2)
+            up = place - np.float32(row)
+            down = np.float32(1) - up
+            scale = load(kept, (row, column)) * down + load(kept, (row + 1, column)) * up
+            noise = load(added, (row, column)) * down + load(added, (row + 1, column)) * up
+            store(out, (block, k, 0), load(power, (block, k, 0)) * scale + noise * white[k])

@@ -1,15 +1,13 @@
 """A small convolutional network that tells speech from other sounds, every 40 ms.
 
 It hears only the band below 3.8 kHz, so that a call and a wide-band recording are alike to it.
-``scripts/train_speech_network.py`` makes its weights, and ``speech_network.txt`` gives credit.
+``scripts/train_speech_network.py`` makes its weights, and ``networks.txt`` gives credit.
 """
-
-from functools import cache
-from importlib.resources import files
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from skspk.features.layers import convolve, load_weights
 from skspk.features.spectra import Bank, Framing
 from skspk.gmm.mixture import Array
 
@@ -41,24 +39,9 @@ def normalise(power: Array) -> Array:
 
 def speech_log_odds(bands: Array) -> Array:
     """The log-odds of speech at each step, from the (n_bands, n_frames) powers of `BANK`."""
-    weights = load_weights()
+    weights = load_weights("speech_network")
     pairs = normalise(pair_frames(bands)).T
-    hidden = np.maximum(_convolve(pairs.reshape(len(pairs) // 2, -1), weights, 0, 1), 0)
+    hidden = convolve(pairs.reshape(len(pairs) // 2, -1), weights["taps0"], weights["bias0"], 1)
     for layer, dilation in enumerate(DILATIONS, 1):
-        hidden += np.maximum(_convolve(hidden, weights, layer, dilation), 0)
+        hidden += convolve(hidden, weights[f"taps{layer}"], weights[f"bias{layer}"], dilation)
     return hidden @ weights["readout"] + weights["offset"]
-
-
-def _convolve(steps: Array, weights: dict[str, Array], layer: int, dilation: int) -> Array:
-    before, now, after = steps @ weights[f"taps{layer}"]
-    now += weights[f"bias{layer}"]
-    now[dilation:] += before[:-dilation]
-    now[:-dilation] += after[dilation:]
-    return now
-
-
-@cache
-def load_weights() -> dict[str, Array]:
-    """Read the trained weights."""
-    with (files(__package__) / "speech_network.npz").open("rb") as file, np.load(file) as stored:
-        return {name: np.ascontiguousarray(stored[name], np.float32) for name in stored}
