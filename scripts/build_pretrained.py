@@ -2,14 +2,15 @@
 
     python scripts/build_pretrained.py ../shared/data
 
-It learns from the background rows of librispeech and phones, and from three kinds of noise. The
-other rows and kinds are left for benchmarks.decisions to judge it on.
+It learns from the background rows of librispeech and phones, from three kinds of noise and from
+synthetic sounds. The other rows and kinds are left for benchmarks.decisions to judge it on.
 """
 
 import argparse
 from pathlib import Path
 
 import numpy as np
+import synthetic_sounds
 
 import skspk
 from skspk.datasets import load_corpus
@@ -17,7 +18,7 @@ from skspk.io import read_audio
 from skspk.pretrained import FILE
 
 NOISES = ("rain", "helicopter", "dog")
-N_CHANNELS = 300
+N_CHANNELS, SIMULATED_SECONDS = 300, 16000
 
 
 def main() -> None:
@@ -32,9 +33,16 @@ def main() -> None:
         for column in ("data", "target", "speaker", "session")
     )
     paths = [path for kind in NOISES for path in sorted((args.data / "noise" / kind).iterdir())]
+    rng, noises = np.random.default_rng(0), list(map(read_audio, paths))
+    noises += [
+        (synthetic_sounds.draw_sound(rng).repeat(2), 2 * synthetic_sounds.RATE) for _ in paths
+    ]
     verifier = skspk.make_verifier(pretrained=False, n_channels=N_CHANNELS)
-    verifier.set_params(estimator__simulator__noises=list(map(read_audio, paths)))
-    skspk.save(verifier.fit(X, y, speakers=speakers, sessions=sessions), args.output)
+    usual_seconds = verifier.estimator.simulated_seconds
+    verifier.estimator.set_params(simulator__noises=noises, simulated_seconds=SIMULATED_SECONDS)
+    verifier.fit(X, y, speakers=speakers, sessions=sessions)
+    verifier.estimator.set_params(simulated_seconds=usual_seconds)  # For whoever fits it again.
+    skspk.save(verifier, args.output)
 
 
 if __name__ == "__main__":

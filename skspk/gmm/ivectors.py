@@ -83,6 +83,12 @@ class TotalVariability:
 
     loadings: Array
 
+    @classmethod
+    def draw(cls, shape: tuple[int, ...], seed: int) -> "TotalVariability":
+        """Random loadings, which move a mean by about a tenth of its standard deviation."""
+        noise = np.random.default_rng(seed).standard_normal(shape, np.float32)
+        return cls(noise * np.float32(0.1 / np.sqrt(shape[2])))
+
     def __reduce__(self) -> tuple:
         return TotalVariability, (self.loadings,)
 
@@ -161,10 +167,9 @@ class TotalVariability:
 
 
 def initialise(ubm: Mixture, rank: int, rng: np.random.RandomState) -> TotalVariability:
-    """Random loadings, which move a mean by about a tenth of its standard deviation."""
+    """Random loadings, of no more directions than the means have."""
     shape = *ubm.means.shape, min(rank, ubm.means.size)
-    noise = np.random.default_rng(rng.randint(2**31 - 1)).standard_normal(shape, np.float32)
-    return TotalVariability(noise * np.float32(0.1 / np.sqrt(shape[2])))
+    return TotalVariability.draw(shape, rng.randint(2**31 - 1))
 
 
 class _Affine:

@@ -6,6 +6,7 @@ deviations in mean and in variance. Residuals add, so a speaker's is the sum of 
 
 import numpy as np
 
+from skspk._base.labels import Rows
 from skspk._runtime import packed
 from skspk._runtime.threads import thread_map
 from skspk.gmm.ivectors import Block, TotalVariability
@@ -17,7 +18,7 @@ from skspk.gmm.utterances import Utterances
 # Fainter posteriors change no score by enough to matter.
 _REACH = 8.0
 # Variances tell less of a speaker than means do. At 1, both would have the same noise.
-_VARIANCE_WEIGHT = 0.6
+_VARIANCE_WEIGHT = 0.5
 # No speech lies this many standard deviations out. Beyond it, float32 squares could overflow.
 _FARTHEST = 1e3
 _EM_ITERATIONS = 4
@@ -29,7 +30,7 @@ _FRAMES_TO_SETTLE = 24
 # Powers, against that of unit noise: about a brief utterance's, and one that keeps zeros finite.
 _USUAL_POWER, _LEAST_POWER = 0.85, 0.05
 # It only sets the scale: clean impostors' scores spread by about 8.
-_USUAL_COVERAGE = 0.82
+_USUAL_COVERAGE = 0.93
 # As many as stay in a cache from one probe to the next.
 _MODELS_AT_ONCE = 64
 
@@ -37,11 +38,8 @@ _MODELS_AT_ONCE = 64
 def deviations(ubm: Mixture, utterance: Utterances) -> tuple[Array, Array]:
     """The counts, and the sums of ``u`` and ``u² - 1``, where ``u = (frame - mean) / std``."""
     stats = accumulate(ubm, utterance, _REACH)
-    shifts = (stats.means - ubm.means) / np.sqrt(ubm.variances)
-    spreads = _VARIANCE_WEIGHT / np.sqrt(2) * (stats.variances / ubm.variances + shifts**2 - 1)
-    averages = np.hstack([shifts, spreads]).clip(-_FARTHEST, _FARTHEST).astype(np.float32)
-    counts = stats.counts.astype(np.float32)
-    return counts, counts[:, None] * averages
+    sums = stats.deviations(ubm, _VARIANCE_WEIGHT / 2**0.5, _FARTHEST)
+    return stats.counts.astype(np.float32), sums
 
 
 def gather(ubm: Mixture, utterances: Utterances) -> list[Block]:
@@ -55,11 +53,28 @@ def gather(ubm: Mixture, utterances: Utterances) -> list[Block]:
     return thread_map(block, range(0, len(singles), _UTTERANCES_AT_ONCE))
 
 
+def add_up(blocks: list[Block], groups: list[Rows]) -> list[Block]:
+    """Sum the statistics of each group of utterances, as if it were one."""
+    singles = [Block(*one) for block in blocks for one in zip(*block, strict=True)]
+
+    def block(start: int) -> Block:
+        run = [[singles[row] for row in rows] for rows in groups[start:][:_UTTERANCES_AT_ONCE]]
+        return Block(*(np.array([sum(one[i] for one in own) for own in run]) for i in range(2)))
+
+    return thread_map(block, range(0, len(groups), _UTTERANCES_AT_ONCE))
+
+
+def remove(subspace: Subspace, block: Block) -> None:
+    """Take from each utterance's deviations, in place, what the subspace explains of them."""
+    for counts, sums in zip(*block, strict=True):
+        by_component = sums.reshape(len(counts), -1)
+        by_component -= counts[:, None] * subspace.explain(counts, by_component)
+
+
 def find_loadings(ubm: Mixture, blocks: list[Block], n_directions: int) -> Array:
     """The directions in which utterances differ most, by EM, as for a `Subspace`."""
     shape = len(ubm), 2 * len(ubm.centre), n_directions
-    noise = np.random.default_rng(0).standard_normal(shape, np.float32)
-    model = TotalVariability(noise * np.float32(0.1 / np.sqrt(n_directions)))
+    model = TotalVariability.draw(shape, seed=0)
     for _ in range(_EM_ITERATIONS):
         sums = model.expect(blocks)
         sums.weighted_moments[:, packed.diagonal(n_directions)] += _PRIOR_FRAMES
@@ -103,20 +118,19 @@ def scoring_vectors(residuals: Array, relevance: float) -> Array:
     components, as in noise or a narrow band. Both are scaled down.
     """
     counts, sums = residuals[:, :, 0].astype(np.float64), residuals[:, :, 1:]
-    vectors = sums * ((counts + relevance) ** -0.5).astype(np.float32)[:, :, None]
-    vectors = vectors.reshape(len(vectors), -1)
     frames_each = counts.mean(axis=1)
     noise = sums.shape[2] * (counts / (counts + relevance)).sum(axis=1)
-    power = np.linalg.norm(vectors, axis=1) ** 2 / noise + _LEAST_POWER
+    squares = np.einsum("ucf,ucf->uc", sums, sums) / (counts + relevance)
+    power = squares.sum(axis=1) / noise + _LEAST_POWER
     usual_power = _USUAL_POWER * (1 + frames_each / _FRAMES_TO_SETTLE)
     brevity = 1 + _FRAMES_TO_SETTLE / frames_each
     # The components that are reached, against those that as many frames spread evenly would reach.
     coverage = (counts / (counts + 1)).mean(axis=1) * (1 + 1 / frames_each)
-    trust = (usual_power / power) ** 0.5 * coverage / _USUAL_COVERAGE * brevity**0.42
+    trust = (usual_power / power) ** 0.3 * (coverage / _USUAL_COVERAGE) ** 1.1 * brevity**0.42
     # The last factor spreads impostors' scores alike under UBMs of any size.
-    scales = (noise * power) ** -0.5 * trust * vectors.shape[1] ** 0.25
-    vectors *= scales.astype(np.float32)[:, None]
-    return vectors
+    scales = (noise * power) ** -0.5 * trust * sums[0].size ** 0.25
+    factors = (scales[:, None] / np.sqrt(counts + relevance)).astype(np.float32)
+    return (sums * factors[:, :, None]).reshape(len(sums), -1)
 
 
 def products(probes: Array, models: Array) -> Array:

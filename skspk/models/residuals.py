@@ -9,27 +9,34 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
 from skspk._base.batch import Batch, spread
-from skspk._base.labels import group_speakers, is_background
+from skspk._base.labels import BACKGROUND, Rows, group_speakers, is_background, rows_by_label
 from skspk._base.models import Models
 from skspk._base.protocol import SpeakerClassifier
 from skspk._base.rows import join_rows
 from skspk._base.validation import check_frames, check_labels, check_number
 from skspk._runtime.heap import release_free_memory
+from skspk._runtime.threads import thread_map
+from skspk.gmm.ivectors import Block
 from skspk.gmm.mixture import Array
 from skspk.gmm.residuals import (
+    add_up,
     find_gains,
     find_loadings,
     gather,
     products,
+    remove,
     residuals,
     scoring_vectors,
 )
 from skspk.gmm.subspace import Subspace
 from skspk.models.ubm import background_of, obtain_ubm
 
-_MOST_UTTERANCES, _MOST_FOR_GAINS = 3000, 500
+_MOST_UTTERANCES, _MOST_FOR_GAINS = 4000, 500
 # With fewer, the directions would be those of the background's own few voices.
-_UTTERANCES_A_DIRECTION = 8
+_UTTERANCES_A_DIRECTION, _CHANNELS_A_DIRECTION = 8, 4
+# Beside the channels' own, the strongest directions are part voice and part population. With none
+# of them left, what a channel adds would weigh twice as much.
+_OTHERS_SHARE = 0.45
 
 
 class ResidualGMM(SpeakerClassifier):
@@ -46,7 +53,7 @@ class ResidualGMM(SpeakerClassifier):
     ----------
     ubm : UBM, default=None
         As for :class:`MAPAdaptedGMM`.
-    n_directions : int, default=50
+    n_directions : int, default=60
         The directions to remove; at most one for every eight utterances of the background.
     relevance_factor : float, default=1
         The number of frames at which a component gets half of its say in a score.
@@ -57,6 +64,8 @@ class ResidualGMM(SpeakerClassifier):
     ubm_ : UBM
     loadings_ : float16 ndarray of shape (n_removed, n_components, 2 * n_features)
         The shift of each mean, then of each variance, along each direction.
+    shares_ : ndarray of shape (n_removed,)
+        How much of each direction is removed.
     gains_ : ndarray of shape (n_components,)
         The factors that give the components an equal say.
 
@@ -74,18 +83,22 @@ class ResidualGMM(SpeakerClassifier):
     """
 
     def __init__(
-        self, ubm: Any = None, *, n_directions: int = 50, relevance_factor: float = 1
+        self, ubm: Any = None, *, n_directions: int = 60, relevance_factor: float = 1
     ) -> None:
         self.ubm = ubm
         self.n_directions = n_directions
         self.relevance_factor = relevance_factor
 
-    def fit(self, X: Any, y: ArrayLike) -> Self:  # type: ignore[override]
-        """Train on the rows labelled -1, or on all if none is; enrol the others."""
-        # Checked once for both stages, which on a cluster also computes the frames once.
-        return super().fit(check_frames(self, X, reset=True), y)
+    def fit(self, X: Any, y: ArrayLike, channels: Any = None) -> Self:  # type: ignore[override]
+        """Train on the rows labelled -1, or on all if none is; enrol the others.
 
-    def train(self, X: Any, y: NDArray) -> Self:
+        Rows with equal ``channels``, other than -1, are different voices through one channel, as
+        :class:`Augmenter` makes them. A third of the directions are then learnt from those.
+        """
+        # Checked once for both stages, which on a cluster also computes the frames once.
+        return super().fit(check_frames(self, X, reset=True), y, channels=channels)
+
+    def train(self, X: Any, y: NDArray, channels: Any = None) -> Self:
         """Learn the UBM, unless it is trained, and the directions. Enrol no one."""
         check_number(self, "n_directions", whole=True, at_least=0, at_most=1000)
         check_number(self, "relevance_factor", above=0)
@@ -93,25 +106,45 @@ class ResidualGMM(SpeakerClassifier):
         labels = check_labels(y, len(batch))
         release_free_memory()
         self.ubm_ = obtain_ubm(self.ubm, batch, labels)
+        channels = np.full(len(batch), BACKGROUND) if channels is None else channels
+        channels = check_labels(channels, len(batch), "channels")
         batch = background_of(batch, labels)
-        self.loadings_ = self._find_loadings(batch)
+        channels = channels[is_background(labels)] if len(batch) < len(labels) else channels
+        self.loadings_, self.shares_ = self._find_directions(batch, channels)
         self.__dict__.pop("_subspace", None)
         sample = batch.select(spread(np.arange(len(batch)), _MOST_FOR_GAINS))
         unweighted = partial(residuals, self._subspace, np.ones(len(self.ubm_.means_), np.float32))
         self.gains_ = find_gains(join_rows(sample.map(unweighted)))
         return super().train(X, y)
 
-    def _find_loadings(self, batch: Batch) -> Array:
-        ubm, rows = self.ubm_._mixture(), spread(np.arange(len(batch)), _MOST_UTTERANCES)
-        most = min(len(rows) // _UTTERANCES_A_DIRECTION, ubm.means.size)
-        if (n_removed := min(self.n_directions, most)) == 0:
-            return np.zeros((0, len(ubm), 2 * batch.n_features), np.float16)
-        blocks = list(chain(*batch.select(rows).map(partial(gather, ubm))))
-        return find_loadings(ubm, blocks, n_removed).astype(np.float16)
+    def _find_directions(self, batch: Batch, channels: NDArray) -> tuple[Array, Array]:
+        """The channels' own directions, then the strongest others; and the share of each."""
+        ubm = self.ubm_._mixture()
+        most = min(self.n_directions, ubm.means.size)
+        loadings = [np.zeros((0, len(ubm), 2 * batch.n_features), np.float32)]
+
+        def blocks_of(rows: Rows) -> list[Block]:
+            return list(chain(*batch.select(rows).map(partial(gather, ubm))))
+
+        rows = np.flatnonzero(is_labelled := ~is_background(channels))
+        rows = rows[np.argsort(channels[rows], kind="stable")[:_MOST_UTTERANCES]]
+        groups = rows_by_label(channels[rows := np.sort(rows)])[1]
+        if n_channel := min(most // 3, len(groups) // _CHANNELS_A_DIRECTION):
+            # In a sum over several voices, what is left is mostly their channel.
+            loadings.append(find_loadings(ubm, add_up(blocks_of(rows), groups), n_channel))
+        rows = np.flatnonzero(~is_labelled) if n_channel else np.arange(len(batch))
+        rows = spread(rows, _MOST_UTTERANCES)
+        if n_other := min(most - n_channel, len(rows) // _UTTERANCES_A_DIRECTION):
+            blocks = blocks_of(rows)
+            if n_channel:
+                thread_map(partial(remove, Subspace(ubm, loadings[-1])), blocks)
+            loadings.append(find_loadings(ubm, blocks, n_other))
+        shares = np.repeat([1, _OTHERS_SHARE if n_channel else 1.0], [n_channel, n_other])
+        return np.concatenate(loadings).astype(np.float16), shares
 
     @cached_property
     def _subspace(self) -> Subspace:
-        return Subspace(self.ubm_._mixture(), self.loadings_.astype(np.float32))
+        return Subspace(self.ubm_._mixture(), self.loadings_, self.shares_)
 
     def _enrol(self, X: Batch, labels: NDArray) -> Models:
         rows = np.flatnonzero(~is_background(labels))

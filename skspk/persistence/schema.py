@@ -23,7 +23,7 @@ SCHEMA: dict[str, tuple[str, ...]] = {
         *("log_likelihood_history_", "n_iter_", "converged_", "n_frames_"),
     ),
     "MAPAdaptedGMM": (*_INPUT, "ubm_", "models_"),
-    "ResidualGMM": (*_INPUT, "ubm_", "loadings_", "gains_", "models_"),
+    "ResidualGMM": (*_INPUT, "ubm_", "loadings_", "shares_", "gains_", "models_"),
     "MMIEWeightGMM": (*_INPUT, "ubm_", *_WORLD, "models_"),
     "GMMWeightSupervector": (*_INPUT, "ubm_", *_WORLD),
     "GMMMeanSupervector": (*_INPUT, "ubm_"),

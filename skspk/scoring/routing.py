@@ -22,7 +22,7 @@ from skspk.scoring.systems import is_search, members_of
 
 Metadata = dict[str, Any]
 #: What every step gets if its ``fit`` takes it, unless ``set_fit_request`` says otherwise.
-STANDARD_METADATA = ("speakers", "sessions", "origins")
+STANDARD_METADATA = ("speakers", "sessions", "origins", "channels")
 _FIT_TO_FIT = MethodMapping().add(caller="fit", callee="fit")
 
 

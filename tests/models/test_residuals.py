@@ -16,10 +16,10 @@ def record(ubm, voice, channel, n_frames, rng):
     return rng.normal((ubm.means_ + shift * stds)[chosen], stds[chosen])
 
 
-def trained(ubm, **params):
+def trained(ubm, channels=None, **params):
     rng = np.random.default_rng(0)
     background = [record(ubm, 1000 + i, rng.normal(0, 0.6), 300, rng) for i in range(48)]
-    return ResidualGMM(ubm, **params).fit(background, [-1] * 48)
+    return ResidualGMM(ubm, **params).fit(background, [-1] * 48, channels)
 
 
 @pytest.fixture(scope="module")
@@ -31,12 +31,15 @@ def residual(model, frames):
     ubm, U = model.ubm_, np.float64(model.loadings_)
     gamma = oracles.posteriors(frames, *oracles.parameters(ubm))
     u = (frames[:, None] - ubm.means_) / np.sqrt(ubm.covariances_)
-    sums = np.einsum("tc,tcf->cf", gamma, np.dstack([u, 0.6 * (u**2 - 1) / np.sqrt(2)]))
+    sums = np.einsum("tc,tcf->cf", gamma, np.dstack([u, 0.5 * (u**2 - 1) / np.sqrt(2)]))
     counts = gamma.sum(axis=0)[:, None]
     precision = np.eye(len(U)) + np.einsum("kcf,lcf->kl", counts * U, U)
     factors = np.linalg.solve(precision, np.einsum("kcf,cf->k", U, sums))
     return np.hstack(
-        [counts, model.gains_[:, None] * (sums - counts * np.tensordot(factors, U, 1))]
+        [
+            counts,
+            model.gains_[:, None] * (sums - counts * np.tensordot(model.shares_ * factors, U, 1)),
+        ]
     )
 
 
@@ -46,14 +49,16 @@ def vector(residual, relevance):
     power, n = np.sum(z**2) / noise.sum() + 0.05, counts.mean()
     unit = z.ravel() / np.sqrt(noise.sum() * power)
     coverage = np.mean(counts / (counts + 1)) / (n / (n + 1))
-    strength = z.size**0.25 * np.sqrt(0.85 * (1 + n / 24) / power)
-    return unit * strength * coverage / 0.82 * (1 + 24 / n) ** 0.42
+    strength = z.size**0.25 * (0.85 * (1 + n / 24) / power) ** 0.3
+    return unit * strength * (coverage / 0.93) ** 1.1 * (1 + 24 / n) ** 0.42
 
 
 @pytest.mark.parametrize("geometry", oracles.GEOMETRIES.values(), ids=oracles.GEOMETRIES)
 def test_scores_match_float64(geometry):
     ubm = oracles.random_ubm(8, 7, **{"spread": 3.0, **geometry})
-    model, rng = trained(ubm, n_directions=2, relevance_factor=3), np.random.default_rng(1)
+    channels, rng = np.r_[np.arange(24) // 4, [-1] * 24], np.random.default_rng(1)
+    model = trained(ubm, channels, n_directions=3, relevance_factor=3)
+    assert model.shares_.tolist() == [1, 0.45, 0.45]
     X = [record(ubm, i % 2, 0.3, n, rng) for i, n in enumerate([200, 90, 3000, 400, 1])]
     enroll(model, X[:3], [0, 1, 0])
     found = [residual(model, frames) for frames in X]
@@ -74,6 +79,22 @@ def test_a_shared_channel_is_not_taken_for_the_voice(ubm):
     )
     assert without > 0.3
     assert compensated < 0.05
+
+
+def test_voices_that_share_a_channel_show_it_where_a_kind_of_voice_is_stronger(ubm):
+    rng, stds = np.random.default_rng(7), np.sqrt(ubm.covariances_)
+    line, kind = (np.random.default_rng(seed).normal(size=stds.shape) for seed in (100, 101))
+
+    def speak(sex, channel):
+        chosen = rng.choice(len(stds), 300, p=ubm.weights_)
+        return rng.normal((ubm.means_ + (sex * kind + channel * line) * stds)[chosen], stds[chosen])
+
+    channels = np.r_[np.arange(48) // 4, [-1] * 24]
+    strengths = np.append(rng.normal(0, 0.15, 12), 0)[channels]
+    X = [speak(0.3 * (-1) ** i, strength) for i, strength in enumerate(strengths)]
+    for labels, expected in [(None, kind), (channels, line)]:
+        first = ResidualGMM(ubm, n_directions=3).fit(X, [-1] * 72, labels).loadings_[0, :, :7]
+        assert abs(np.corrcoef(first.ravel(), expected.ravel())[0, 1]) > 0.8
 
 
 def test_a_pair_scores_the_same_either_way_and_appending_is_exact(ubm, tmp_path):

@@ -6,13 +6,14 @@ from sklearn.pipeline import make_pipeline
 
 from skspk import UBM, Augmenter, CepstralFeatures, MAPAdaptedGMM, load, save
 from skspk.datasets import RandomChannel, make_voices
+from skspk.scoring.routing import STANDARD_METADATA
 
 
 class Witness(MAPAdaptedGMM):
-    __metadata_request__fit: ClassVar = dict.fromkeys(["speakers", "sessions", "origins"], True)
+    __metadata_request__fit: ClassVar = dict.fromkeys(STANDARD_METADATA, True)
 
-    def fit(self, X, y, speakers=None, sessions=None, origins=None):
-        self.seen_ = X, y, speakers, sessions, origins
+    def fit(self, X, y, speakers=None, sessions=None, origins=None, channels=None):
+        self.seen_ = X, y, speakers, sessions, origins, channels
         return super().fit(X, y)
 
 
@@ -33,13 +34,17 @@ def voices():
 def test_channel_copies_are_new_sessions_of_the_background_speakers(voices, seconds):
     names = {"speakers": voices.speaker, "sessions": voices.session}
     fitted = augment(Witness(UBM(2)), voices.data, voices.target, RandomChannel(), seconds, **names)
-    _, y, speakers, sessions, origins = fitted.estimator_[-1].seen_
+    _, y, speakers, sessions, origins, channels = fitted.estimator_[-1].seen_
     copies, is_background = slice(len(voices.data), None), voices.role == "background"
     assert len(y[copies]) == min(seconds // 4, 2 * is_background.sum())
     assert is_background[origins[copies]].all()
     assert set(y[copies].astype(int)) == {-1}
     assert speakers[copies].tolist() == voices.speaker[origins[copies]].astype(str).tolist()
-    assert len(set(sessions[copies]) - set(sessions[: copies.start])) == len(y[copies])
+    assert not set(sessions[copies]) & set(sessions[: copies.start])
+    assert set(channels[: copies.start]) == {"-1"}
+    for channel in set(channels[copies]):
+        assert len(set(origins[channels == channel])) == np.sum(channels == channel) <= 7
+        assert len(set(speakers[channels == channel])) > 1
 
 
 def test_an_excerpt_finds_the_speech_among_silence(voices):

@@ -22,7 +22,7 @@ from skspk.scoring.wrappers.background import BackgroundWrapper
 _SPEEDS = (0.88, 1.14, 0.8, 1.25, 0.92, 1.09)
 _PIECE_SECONDS = 6.0
 _EXCERPT_SECONDS = 4.0
-_MOST_EACH = 2
+_MOST_EACH, _COPIES_A_CHANNEL = 2, 6
 
 
 class _Copy(NamedTuple):
@@ -32,6 +32,7 @@ class _Copy(NamedTuple):
     speakers: str
     sessions: str
     audio: Any
+    channel: str = ""
 
 
 class _Compact(tuple):
@@ -52,7 +53,7 @@ class Augmenter(BackgroundWrapper):
     those are made only while the background is short. A copy in another channel shows the system
     what is not the voice. Copies are made in ``fit`` alone. ``X`` is audio. Steps that take
     ``origins`` learn which recording each copy came from, and whatever inside holds a recording out
-    holds its copies out too.
+    holds its copies out too. Steps that take ``channels`` learn which copies share one.
 
     Parameters
     ----------
@@ -62,7 +63,7 @@ class Augmenter(BackgroundWrapper):
         Add copies at other speeds until the background is this long, or every recording has six.
     simulator : transformer, default=None
         Such as :class:`~skspk.datasets.RandomChannel`. Excerpts of the background, 4 s each, pass
-        through it as sessions of their own. By default none do.
+        through it, six in each session. By default none do.
     simulated_seconds : float, default=6000
         The most audio to simulate. No recording gives more than two excerpts.
 
@@ -113,7 +114,11 @@ class Augmenter(BackgroundWrapper):
             X = placed_like(X, recordings + [copy.audio for copy in copies])
             added = np.full(len(copies), str(BACKGROUND) if isinstance(y[0], str) else BACKGROUND)
             rows = np.concatenate([np.arange(len(y)), sources])
-            metadata = metadata_at({"origins": np.arange(len(y))} | metadata, rows, len(y))
+            defaults = {"origins": np.arange(len(y)), "channels": np.full(len(y), BACKGROUND)}
+            metadata = metadata_at(defaults | metadata, rows, len(y))
+            channels = np.array([""] * len(y) + [copy.channel for copy in copies])
+            given = metadata["channels"].astype(str)
+            metadata["channels"] = np.where(channels == "", given, channels)
             for name in metadata.keys() & {"speakers", "sessions"}:
                 suffixes = [""] * len(y) + [getattr(copy, name) for copy in copies]
                 metadata[name] = _rename(metadata[name], suffixes)
@@ -143,21 +148,24 @@ class Augmenter(BackgroundWrapper):
         return copies
 
     def _channel_copies(self, front_end: AudioFrontEnd, background: list[_Copy]) -> list[_Copy]:
-        """Pass excerpts from all over the background through a channel each."""
+        """Pass excerpts through channels. Those that share one lie far apart in the corpus."""
         n_copies = min(int(self.simulated_seconds / _EXCERPT_SECONDS), _MOST_EACH * len(background))
         chosen = np.arange(n_copies) * len(background) // max(n_copies, 1)
-        used, shares = np.unique(chosen, return_counts=True)
+        used, firsts, shares = np.unique(chosen, return_index=True, return_counts=True)
+        n_channels = max(_MOST_EACH, n_copies // _COPIES_A_CHANNEL)
 
         def copies_of(i: int) -> list[_Copy]:
             source, rng = background[used[i]], np.random.default_rng(i)
-            names = [f"{source.sessions} channel {i}.{k}" for k in range(shares[i])]
+            names = [f"channel {(firsts[i] + k) % n_channels}" for k in range(shares[i])]
             with naming_utterance(source.row, source_of(source.audio)):
                 whole = front_end.read(source.audio)
                 heard = self.simulator.transform(
                     [_excerpt(whole, rng) for _ in names], sessions=names
                 )
             return [
-                source._replace(sessions=name, audio=_Compact.of(*audio))
+                source._replace(
+                    sessions=f"{source.sessions} {name}", audio=_Compact.of(*audio), channel=name
+                )
                 for name, audio in zip(names, heard, strict=True)
             ]
 

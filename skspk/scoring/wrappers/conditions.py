@@ -21,13 +21,15 @@ from skspk.gmm.mixture import Array
 _MOST_OTHERS = 20
 # So many other speakers count for as much as all that was heard.
 _OTHERS_PRIOR = 2
-_DOUBT = 0.3
+# The rest of the widening is between channels, and a user has one. Allowing for all of it would
+# reject many true claims in most channels.
+_OWN_WIDENING = 0.3
 _ANCHOR_RATE = 0.01
 _N_HANDICAPS = 4
 _PENALTY = 1e-4
 _FREEDOM = 3  # Of Student's t: a few channels lift scores more than anything heard can tell.
 _LEAST_SEPARATION = 0.5
-_TYPICAL_SHARE = 0.85
+_TYPICAL_SHARE = 0.7
 
 # What is learnt, by name.
 Conditions = dict[str, Array]
@@ -124,7 +126,9 @@ def _fit_moments(scores: Array, handicaps: Array, damage: Array) -> Array:
 
     # Damage may only make the verifier more cautious.
     bounds = [(-9, 9)] * 2 * _N_HANDICAPS + [(0, 9)] * (1 + damage.shape[1])
-    return minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    weights = minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+    _unpack(weights)[2] *= _OWN_WIDENING
+    return weights
 
 
 def _standardize(conditions: Conditions, scores: Array, tests: Array, speakers: Array) -> Array:
@@ -151,14 +155,6 @@ def _trust(n_others: NDArray | int) -> Array:
     return np.where(n_others < 2, 0, n_others / (n_others + _OTHERS_PRIOR))
 
 
-def _narrow(
-    conditions: Conditions, z: Array, n_others: NDArray | int, tests: Array, speakers: Array
-) -> Array:
-    """Part of the spread under damage is doubt about the lift, and other speakers dispel it."""
-    widened = _moments(conditions["moments"], *_describe(conditions, tests, speakers))[2]
-    return z * widened ** (_DOUBT * _trust(n_others))
-
-
 def _weigh(
     conditions: Conditions, z: Array, n_others: NDArray | int, tests: Array, speakers: Array
 ) -> Array:
@@ -167,7 +163,6 @@ def _weigh(
     They pivot where 1% of impostors pass, so that this point is the same in every condition.
     """
     pivot, change = conditions["pivot"]
-    z = _narrow(conditions, z, n_others, tests, speakers)
     separation = _shortness(conditions, tests, speakers) @ conditions["targets"]
     return np.maximum(separation, _LEAST_SEPARATION) * (z - pivot - change * _trust(n_others))
 
@@ -194,8 +189,7 @@ def fit_conditions(trials: list[Trials]) -> tuple[Conditions, NDArray[np.bool_],
     shifts, n_others = map(
         np.concatenate, zip(*(_rehearsed_shifts(conditions, t) for t in trials), strict=True)
     )
-    among_others = _narrow(conditions, z - shifts, n_others, tests, speakers)
-    first, second = (np.quantile(v[~is_target], 1 - _ANCHOR_RATE) for v in (z, among_others))
+    first, second = (np.quantile(v[~is_target], 1 - _ANCHOR_RATE) for v in (z, z - shifts))
     conditions["pivot"] = np.array([first, (second - first) / (_trust(n_others).mean() or 1)])
     weighed = [
         _weigh(conditions, z, 0, tests, speakers),

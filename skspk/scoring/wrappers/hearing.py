@@ -11,6 +11,7 @@ from skspk._base.labels import Rows, rows_by_label
 from skspk._base.rows import count_rows
 from skspk.features import AudioFrontEnd
 from skspk.features.recordings import list_recordings, map_recordings, naming_utterance
+from skspk.features.restoration import restore
 from skspk.features.speech import detect_speech, speech_problem
 from skspk.gmm.mixture import Array
 from skspk.scoring.systems import audio_front_end
@@ -20,13 +21,16 @@ _USUAL_FRAME_STEP = 0.01
 _BAND_EDGES = [3, 8, 13, 17]
 # Resamplers differ above this, and a change of sample rate must not count as damage.
 _FULL_BAND = 7400
+# It then spreads about as widely as the ranges.
+_DOUBT_IN_DECIBELS = 20
 
 
 def hear(system: Any, X: Any, rows: Rows | None = None) -> Array:
     """Give a row for each utterance, or each of ``rows``: its seconds of speech, or 0 if unknown.
 
-    For audio, what band limits, noise and echoes reduce follows: the bandwidth, in 100 Hz, and the
-    range from quiet to loud in four bands, in dB. What is not speech is refused, by name.
+    For audio, what band limits, noise and echoes reduce follows: the bandwidth, in 100 Hz, the
+    range from quiet to loud in four bands, in dB, and how sure the restoration is of the spectrum.
+    What is not speech is refused, by name.
     """
     front_end = audio_front_end(system)
     if is_dask(X) and hasattr(X, "pluck"):
@@ -54,12 +58,13 @@ def _hear_list(front_end: AudioFrontEnd | None, rows: Rows | None, X: Any) -> li
         return [_hear_frames(row, frames) for row, frames in numbered]
 
     def hear_audio(_: int, recording: Any) -> list[float]:
-        speech = detect_speech(front_end.read(recording))
+        speech = detect_speech(audio := front_end.read(recording))
         if speech.problem:
             raise ValueError(speech.problem)
         ranges = np.split(speech.loud - speech.quiet, _BAND_EDGES)[:-1]
         bandwidth = min(speech.bandwidth, _FULL_BAND)
-        return [speech.seconds, bandwidth / 100, *(band.mean() for band in ranges)]
+        clarity = -_DOUBT_IN_DECIBELS * restored.doubt if (restored := restore(audio)) else 0
+        return [speech.seconds, bandwidth / 100, *(band.mean() for band in ranges), clarity]
 
     if rows is None:
         return map_recordings(hear_audio, X)
