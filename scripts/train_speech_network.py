@@ -47,7 +47,7 @@ def is_for_training(row, rows):
 def power_of(samples, rate):
     """Band powers of mean 1, for each pair of frames."""
     audio, framing = Mono(samples + np.float32(1e-12), rate), network.FRAMING
-    (bands,), _ = band_powers(audio, prepare(audio, framing).samples, framing, network.BANK)
+    bands, _ = band_powers(audio, prepare(audio, framing).samples, framing, network.BANK)
     power = network.pair_frames(bands)
     return power / (power.mean() + 1e-30)
 

@@ -83,8 +83,7 @@ class Analysis:
         """The ``(n_filters, n_frames)`` powers of prepared samples, and the frames' energies."""
         framing = self.framing
         repair = repair_for(audio, framing) if self.restore else None
-        (bands,), energies = band_powers(audio, samples, framing, bank, repair=repair)
-        return bands, energies
+        return band_powers(audio, samples, framing, bank, repair)
 
     def lacks_bands(self, reason: str, rate: int) -> str:
         """Say why audio is too narrow, and what to do."""

@@ -58,7 +58,7 @@ def densities(audio: Mono) -> Array:
     samples = prepare(audio, FRAMING).samples
     if len(samples) < FRAMING.length:
         return np.zeros((0, BANK.n_filters), np.float32)
-    (bands,), _ = band_powers(audio, samples, FRAMING, BANK)
+    bands, _ = band_powers(audio, samples, FRAMING, BANK)
     return (bands / make_filters(FRAMING, BANK).white_noise).T
 
 

@@ -103,16 +103,16 @@ def prepare(audio: Mono, framing: Framing) -> Waveform:
 
 
 def band_powers(
-    audio: Mono, samples: Array, framing: Framing, *banks: Bank, repair: Repair | None = None
-) -> tuple[list[Array], Array]:
-    """Return (n_filters, n_frames) powers for each bank, and the frames' energies.
+    audio: Mono, samples: Array, framing: Framing, bank: Bank, repair: Repair | None = None
+) -> tuple[Array, Array]:
+    """Return (n_filters, n_frames) powers, and the frames' energies.
 
     ``samples`` come from `prepare`, and hold a frame at least. The ``repair`` of `Decoded` audio
     must be the same at each call.
     """
     n_frames = framing.count(len(samples))
-    filters = [make_filters(framing, bank) for bank in banks]
-    bands = [np.empty((bank.n_filters, padded(n_frames)), np.float32) for bank in banks]
+    weights, spans, *_ = make_filters(framing, bank)
+    bands = np.empty((bank.n_filters, padded(n_frames)), np.float32)
     energies = np.empty(n_frames, np.float32)
     blocks: Iterable[tuple[int, Array, Array]]
     if isinstance(audio, Decoded) and n_frames <= _MOST_SHARED_FRAMES:
@@ -128,9 +128,8 @@ def band_powers(
         blocks = (_repaired(repair, framing, block) for block in blocks)
     for first, power, block_energies in blocks:
         energies[first : first + len(block_energies)] = block_energies
-        for (weights, spans, *_), out in zip(filters, bands, strict=True):
-            spectral_kernels.filter_power(power, weights, spans, first, out)
-    return [out[:, :n_frames] for out in bands], energies
+        spectral_kernels.filter_power(power, weights, spans, first, bands)
+    return bands[:, :n_frames], energies
 
 
 def _power_spectra(samples: Array, framing: Framing) -> tuple[Array, Array]:

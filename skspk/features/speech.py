@@ -1,4 +1,4 @@
-"""Whether a recording holds speech, where, and through what kind of channel."""
+"""Whether a recording holds speech, where, and in how wide a band."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from skspk._base.frames import Sound
 from skspk.features.activity import close_gaps
 from skspk.features.bandwidth import measure_bandwidth
 from skspk.features.recordings import Decoded, Mono, shared
-from skspk.features.spectra import Bank, band_powers, make_filters, prepare
+from skspk.features.spectra import band_powers, prepare
 from skspk.features.speech_network import BANK, FRAMES_A_STEP, FRAMING, speech_log_odds
 from skspk.gmm.mixture import Array
 
@@ -23,8 +23,6 @@ _PHRASE_GAP_STEPS = 11
 # chances of a false alarm, and its best phrase needs more: so much a second, up to a limit.
 _LEAST_EVIDENCE, _EVIDENCE_A_SECOND, _AMPLE_EVIDENCE = 0.2, 0.4, 2.0
 _LONG_PAUSE_SECONDS, _MARGIN_SECONDS = 1.5, 0.25
-_PROFILE = Bank("mel", 20, 0, 8000)
-_PROFILE_FLOOR = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,17 +39,12 @@ class Speech:
         The second at which each phrase starts and ends.
     bandwidth : float
         How far up the sound reaches, in Hz: at most 8000, and 0 for silence.
-    quiet, loud : ndarray of shape (20,)
-        The 10th and 90th percentile, within the phrases, of mel bands from 0 to 8 kHz. They are in
-        dB above white noise as loud as the speech, and at least -60.
     """
 
     seconds: float
     problem: str
     spans: NDArray
     bandwidth: float
-    quiet: Array
-    loud: Array
 
 
 def detect_speech(audio: Mono) -> Speech:
@@ -99,8 +92,7 @@ def _too_little(seconds: float) -> str:
 
 
 def _unusable(problem: str) -> Speech:
-    floor = np.full(_PROFILE.n_filters, 10 * np.log10(_PROFILE_FLOOR), np.float32)
-    return Speech(0.0, problem, np.empty((0, 2)), 0.0, floor, floor)
+    return Speech(0.0, problem, np.empty((0, 2)), 0.0)
 
 
 def _detect(audio: Mono) -> Speech:
@@ -109,7 +101,7 @@ def _detect(audio: Mono) -> Speech:
         return _unusable(f"it has no speech: all {len(audio.samples)} samples are silent.")
     if len(samples) < LEAST_SECONDS * FRAMING.rate:
         return _unusable(_too_little(np.floor(100 * len(samples) / FRAMING.rate) / 100))
-    (bands, profile), energies = band_powers(audio, samples, FRAMING, BANK, _PROFILE)
+    bands, energies = band_powers(audio, samples, FRAMING, BANK)
     if not energies.max() < 1e25:
         return _unusable("its samples are too large to be audio.")
     if energies.max() < 1e-25:
@@ -127,8 +119,7 @@ def _detect(audio: Mono) -> Speech:
     middle = FRAMING.length / FRAMING.rate / 2
     bandwidth = measure_bandwidth(samples, FRAMING.rate, rows * _FRAME_SECONDS + middle)
     spans = start + phrases * _STEP_SECONDS + (middle - _FRAME_SECONDS / 2)
-    quiet, loud = _percentiles(profile[:, rows], energies[rows])
-    return Speech(seconds, problem, spans, min(bandwidth, audio.rate / 2), quiet, loud)
+    return Speech(seconds, problem, spans, min(bandwidth, audio.rate / 2))
 
 
 def _find_phrases(log_odds: Array) -> tuple[NDArray, NDArray[np.bool_]]:
@@ -141,12 +132,3 @@ def _find_phrases(log_odds: Array) -> tuple[NDArray, NDArray[np.bool_]]:
     for first, end in phrases[~is_sure]:
         in_phrase[first:end] = False
     return phrases[is_sure], in_phrase
-
-
-def _percentiles(bands: Array, energies: Array) -> tuple[Array, Array]:
-    level = energies.mean() / FRAMING.length + np.float32(1e-30)
-    n = len(energies)
-    ends = np.sort(bands, axis=1)[:, [n // 10, n * 9 // 10]]
-    relative = ends / (level * make_filters(FRAMING, _PROFILE).white_noise)
-    quiet, loud = 10 * np.log10(relative + _PROFILE_FLOOR).T
-    return quiet, loud

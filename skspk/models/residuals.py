@@ -34,9 +34,9 @@ from skspk.models.ubm import background_of, obtain_ubm
 _MOST_UTTERANCES, _MOST_FOR_GAINS = 4000, 500
 # With fewer, the directions would be those of the background's own few voices.
 _UTTERANCES_A_DIRECTION, _CHANNELS_A_DIRECTION = 8, 4
-# Beside the channels' own, the strongest directions are part voice and part population. With none
-# of them left, what a channel adds would weigh twice as much.
-_OTHERS_SHARE = 0.45
+# The other directions are partly the voice. Removing more of them helps on clean speech, but lets
+# what a shared channel adds weigh more.
+_OTHERS_SHARE = 0.7
 
 
 class ResidualGMM(SpeakerClassifier):

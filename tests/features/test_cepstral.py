@@ -174,7 +174,7 @@ def test_band_powers_match_numpy_for_any_framing(noise, length, step):
     expected = spectra.make_filters(framing, bank).weights @ power
     for form in (audio, Decoded.of(audio, "", 0)):
         samples = spectra.prepare(form, framing).samples
-        (bands,), energies = spectra.band_powers(form, samples, framing, bank)
+        bands, energies = spectra.band_powers(form, samples, framing, bank)
         assert_allclose(bands, expected, rtol=1e-4, atol=1e-9)
         assert_allclose(energies, np.sum(frames**2, axis=0), rtol=1e-4, atol=1e-9)
 

@@ -50,7 +50,7 @@ def test_other_sounds_have_a_problem_and_finite_measures(samples):
     found = detect(samples)
     assert "speech" in found.problem
     assert found.seconds == 0
-    assert np.isfinite([found.bandwidth, *found.quiet, *found.loud]).all()
+    assert np.isfinite(found.bandwidth)
 
 
 def test_synthetic_voices_are_speech_unless_too_short(voices, voice):
@@ -60,19 +60,14 @@ def test_synthetic_voices_are_speech_unless_too_short(voices, voice):
 
 def test_level_padding_rate_and_pauses_leave_the_measures_alone(voice, among_pauses):
     plain = detect(voice)
-    for samples, rate, decibels in [
-        (np.pad(1e-4 * voice, 12345), RATE, 0.01),
-        (soxr.resample(voice, RATE, 44100), 44100, 1),
-        (among_pauses, RATE, 2),
+    for samples, rate in [
+        (np.pad(1e-4 * voice, 12345), RATE),
+        (soxr.resample(voice, RATE, 44100), 44100),
+        (among_pauses, RATE),
     ]:
         found = detect(samples, rate)
         assert found.seconds == pytest.approx(plain.seconds, rel=0.15)
-        assert_allclose([found.quiet, found.loud], [plain.quiet, plain.loud], atol=decibels)
-
-
-def test_white_noise_has_a_flat_profile_around_its_own_level():
-    found = detect(HISS)
-    assert np.all((found.quiet > -7) & (found.quiet < 0) & (found.loud > 0) & (found.loud < 4))
+        assert found.bandwidth == pytest.approx(plain.bandwidth, rel=0.1)
 
 
 def test_long_pauses_are_cut_and_nothing_else(voice, among_pauses):

@@ -58,7 +58,7 @@ def test_scores_match_float64(geometry):
     ubm = oracles.random_ubm(8, 7, **{"spread": 3.0, **geometry})
     channels, rng = np.r_[np.arange(24) // 4, [-1] * 24], np.random.default_rng(1)
     model = trained(ubm, channels, n_directions=3, relevance_factor=3)
-    assert model.shares_.tolist() == [1, 0.45, 0.45]
+    assert model.shares_.tolist() == [1, 0.7, 0.7]
     X = [record(ubm, i % 2, 0.3, n, rng) for i, n in enumerate([200, 90, 3000, 400, 1])]
     enroll(model, X[:3], [0, 1, 0])
     found = [residual(model, frames) for frames in X]

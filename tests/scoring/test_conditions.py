@@ -9,7 +9,7 @@ from skspk.scoring.wrappers.conditions import Trials
 
 
 def heard(n, seconds, noise):
-    return np.tile([seconds, 80, *[40 - noise] * 4], (n, 1)).astype(float)
+    return np.tile([seconds, 80, 40 - noise], (n, 1)).astype(float)
 
 
 def scene(rng, noise, seconds, hidden=0.0, n_speakers=12, n_tests=24):

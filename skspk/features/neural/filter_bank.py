@@ -40,7 +40,7 @@ class FilterBank:
         length, step = int(FRAME_LENGTH * self.rate), int(FRAME_STEP * self.rate)
         framing = Framing(self.rate, length, step, _PREEMPHASIS, False, self.window)
         bank = Bank("kaldi", self.n_bands, _LOWEST_HZ, self.rate / 2)
-        (bands,), energies = band_powers(audio, prepare(audio, framing).samples, framing, bank)
+        bands, energies = band_powers(audio, prepare(audio, framing).samples, framing, bank)
         powers = energies / length
         power = powers.mean(dtype=np.float64)
         # Once the mean is subtracted, the scale of the samples shows only in the floor.

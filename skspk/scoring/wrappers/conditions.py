@@ -23,7 +23,9 @@ _MOST_OTHERS = 20
 _OTHERS_PRIOR = 2
 # The rest of the widening is between channels, and a user has one. Allowing for all of it would
 # reject many true claims in most channels.
-_OWN_WIDENING = 0.3
+_OWN_WIDENING = 0.35
+# Ordinary recordings differ by so much damage, and score no higher for it.
+_HARMLESS = 0.15
 _ANCHOR_RATE = 0.01
 _N_HANDICAPS = 4
 _PENALTY = 1e-4
@@ -89,7 +91,7 @@ def _describe(conditions: Conditions, tests: Array, speakers: Array) -> tuple[Ar
     )
     band_mismatch = np.abs(first - second)[..., :1]
     handicaps = np.concatenate([_shortness(conditions, tests, speakers), band_mismatch], axis=-1)
-    return handicaps, np.minimum(first, second)
+    return handicaps, np.maximum(np.minimum(first, second) - _HARMLESS, 0)
 
 
 def _shortness(conditions: Conditions, tests: Array, speakers: Array) -> Array:

@@ -17,20 +17,17 @@ from skspk.gmm.mixture import Array
 from skspk.scoring.systems import audio_front_end
 
 _USUAL_FRAME_STEP = 0.01
-# Among the detector's mel bands. The highest are left to the bandwidth.
-_BAND_EDGES = [3, 8, 13, 17]
 # Resamplers differ above this, and a change of sample rate must not count as damage.
 _FULL_BAND = 7400
-# It then spreads about as widely as the ranges.
-_DOUBT_IN_DECIBELS = 20
+# It then spreads about as widely as the bandwidth.
+_DOUBT_SCALE = 20
 
 
 def hear(system: Any, X: Any, rows: Rows | None = None) -> Array:
     """Give a row for each utterance, or each of ``rows``: its seconds of speech, or 0 if unknown.
 
-    For audio, what band limits, noise and echoes reduce follows: the bandwidth, in 100 Hz, the
-    range from quiet to loud in four bands, in dB, and how sure the restoration is of the spectrum.
-    What is not speech is refused, by name.
+    For audio, what a poor channel reduces follows: the bandwidth, in 100 Hz, and how
+    sure the restoration is of the spectrum. What is not speech is refused, by name.
     """
     front_end = audio_front_end(system)
     if is_dask(X) and hasattr(X, "pluck"):
@@ -61,10 +58,8 @@ def _hear_list(front_end: AudioFrontEnd | None, rows: Rows | None, X: Any) -> li
         speech = detect_speech(audio := front_end.read(recording))
         if speech.problem:
             raise ValueError(speech.problem)
-        ranges = np.split(speech.loud - speech.quiet, _BAND_EDGES)[:-1]
-        bandwidth = min(speech.bandwidth, _FULL_BAND)
-        clarity = -_DOUBT_IN_DECIBELS * restored.doubt if (restored := restore(audio)) else 0
-        return [speech.seconds, bandwidth / 100, *(band.mean() for band in ranges), clarity]
+        doubt = restored.doubt if (restored := restore(audio)) else 0
+        return [speech.seconds, min(speech.bandwidth, _FULL_BAND) / 100, -_DOUBT_SCALE * doubt]
 
     if rows is None:
         return map_recordings(hear_audio, X)
