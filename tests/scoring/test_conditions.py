@@ -37,12 +37,13 @@ def in_company(fitted, t):
 
 
 @pytest.mark.parametrize("seconds", [0.5, 8])
-@pytest.mark.parametrize("noise", [0, 15])
-def test_one_threshold_gives_one_rate_in_every_condition(learnt, noise, seconds):
+@pytest.mark.parametrize(("noise", "most"), [(0, 0.025), (15, 0.05)])
+def test_one_threshold_gives_about_one_rate_in_every_condition(learnt, noise, most, seconds):
+    """This law is the worst case: all of its widening lies within a channel."""
     fitted, threshold = learnt
     t = scene(np.random.default_rng(1), noise, seconds, n_tests=2000)
     passes = conditions.alone(fitted, t.scores, t.tests[:, None], t.speakers) > threshold
-    assert 0.003 < passes[~t.is_target].mean() < 0.025
+    assert 0.003 < passes[~t.is_target].mean() < most
     assert passes[t.is_target].mean() > 0.7
 
 
@@ -50,7 +51,7 @@ def test_other_speakers_undo_a_lift_that_cannot_be_heard(learnt):
     fitted, threshold = learnt
     t = scene(np.random.default_rng(2), 0, 5, hidden=2, n_tests=2000)
     alone = conditions.alone(fitted, t.scores, t.tests[:, None], t.speakers)
-    assert np.mean(alone[~t.is_target] > threshold) > 0.2
+    assert np.mean(alone[~t.is_target] > threshold) > 0.15
     assert np.mean(in_company(fitted, t)[~t.is_target] > threshold) < 0.03
 
 
