@@ -60,13 +60,15 @@ def in_company(
     cells: tuple[Rows, Rows] | None,
 ) -> Array:
     """Adjust ``score(cells)`` by what was heard, and by each clip's scores against the others."""
+    rows, columns = cells or np.ogrid[: len(tests), : len(speakers)]
+    if len(speakers) < 3:  # One other speaker shows nothing.
+        return alone(conditions, score(cells), tests[rows], speakers[columns])
     others = evenly(np.arange(len(speakers)), _MOST_OTHERS)
     if cells is None:
-        rows, columns = np.ogrid[: len(tests), : len(speakers)]
         scores = score(None)
         used, against_others = rows[:, 0], scores[:, others]
     else:  # In one call, since a system may do work for each utterance.
-        (rows, columns), used = cells, np.unique(cells[0])
+        used = np.unique(rows)
         more = used.repeat(len(others)), np.tile(others, len(used))
         both = np.append(rows, more[0]), np.append(columns, more[1])
         scores, rest = np.split(score(both), [len(rows)])
