@@ -10,9 +10,10 @@ from skspk._base.frames import Frames, Sound, with_note
 from skspk.features import kernels
 from skspk.features.activity import NO_SPEECH, find_speech
 from skspk.features.bandwidth import NARROW_BAND, NARROW_RATE, is_narrow
-from skspk.features.recordings import Decoded, Mono, shared
+from skspk.features.recordings import Mono, as_decoded, shared
 from skspk.features.restoration import repair_for
 from skspk.features.spectra import Bank, Framing, band_powers, make_filters, prepare
+from skspk.features.speech import drop_pauses, with_pauses
 from skspk.gmm.mixture import Array
 
 _SYLLABLE_SECONDS = 0.1
@@ -47,8 +48,16 @@ class Analysis:
 
     def extract(self, audio: Mono, needs_wide_band: bool = False) -> Frames:
         """Return the ``(n_frames, n_features)`` float32 features of mono float32 samples."""
-        if self.restore and not isinstance(audio, Decoded):  # For one spectrogram, and not two.
-            audio = Decoded.of(audio, "", 0)
+        if not self.restore:
+            return self._extract(audio, needs_wide_band)
+        audio = as_decoded(audio)
+        speech = drop_pauses(audio) if self.vad else audio
+        frames = self._extract(speech, needs_wide_band)
+        if speech is not audio:
+            frames.times = with_pauses(audio, np.asarray(frames.times))
+        return frames
+
+    def _extract(self, audio: Mono, needs_wide_band: bool) -> Frames:
         framing = self.framing
         length, step = framing.length, framing.step
         bank = Bank(self.scale, self.n_filters, self.fmin, self.fmax)

@@ -78,7 +78,8 @@ class CepstralFeatures(AudioFrontEnd):
         more noise and more of a codec's holes, and some of the voice with them.
     restore : bool, default=False
         Let a small network, which comes with the package, estimate the spectrum that the speech had
-        before noise, echoes, a band limit or a codec.
+        before noise, echoes, a band limit or a codec. With ``vad``, long stretches of other sounds,
+        such as music, are dropped first.
     channel : int or "mix", default=None
         As for :func:`skspk.io.read_audio`. A ``Recording`` can choose its own.
     memory : str, path or joblib.Memory, default=None

@@ -9,7 +9,7 @@ import numpy as np
 from skspk._base.frames import Frames, with_note
 from skspk.features.analysis import Analysis, deltas
 from skspk.features.cepstral import CepstralFeatures
-from skspk.features.recordings import Decoded, Mono, shared
+from skspk.features.recordings import Mono, as_decoded, shared
 from skspk.features.spectra import Bank, Framing, make_filters, prepare
 from skspk.gmm.mixture import Array
 
@@ -50,10 +50,9 @@ class ProsodicFeatures(CepstralFeatures):
 
 @dataclass(frozen=True)
 class _ProsodicAnalysis(Analysis):
-    def extract(self, audio: Mono, needs_wide_band: bool = False) -> Frames:
-        # As `Decoded` audio, it has one spectrogram for the cepstra and the pitch.
-        audio = audio if isinstance(audio, Decoded) else Decoded.of(audio, "", 0)
-        cepstra = super().extract(audio, needs_wide_band)
+    def _extract(self, audio: Mono, needs_wide_band: bool) -> Frames:
+        audio = as_decoded(audio)
+        cepstra = super()._extract(audio, needs_wide_band)
         framing = self.framing
         length, step = framing.length, framing.step
         samples, start = prepare(audio, framing)

@@ -53,6 +53,11 @@ class Decoded(Mono):
         return decoded
 
 
+def as_decoded(audio: Mono) -> Decoded:
+    """Let the steps that follow share a spectrogram, and whatever else they make of the audio."""
+    return audio if isinstance(audio, Decoded) else Decoded.of(audio, "", 0)
+
+
 def is_simulated(recording: Any) -> bool:
     """Whether we made it ourselves: copies for training are band-limited on purpose."""
     return getattr(recording, "is_simulated", isinstance(recording, Mono))

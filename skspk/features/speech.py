@@ -22,6 +22,8 @@ _PHRASE_GAP_STEPS = 11
 # Evidence is log-odds summed over seconds. A phrase needs a little. A longer recording has more
 # chances of a false alarm, and its best phrase needs more: so much a second, up to a limit.
 _LEAST_EVIDENCE, _EVIDENCE_A_SECOND, _AMPLE_EVIDENCE = 0.2, 0.4, 2.0
+# Beside clear speech, a phrase with less evidence than this is more likely music or noise.
+_SHARE_OF_BEST = 0.1
 _LONG_PAUSE_SECONDS, _MARGIN_SECONDS = 1.5, 0.25
 
 
@@ -54,20 +56,37 @@ def detect_speech(audio: Mono) -> Speech:
 
 def drop_pauses(audio: Mono) -> Mono:
     """Cut out long stretches without speech. With none, or no speech, return ``audio`` itself."""
-    spans, (samples, rate) = detect_speech(audio).spans, audio
-    pauses = np.concatenate([[0], spans.ravel(), [len(samples) / rate]]).reshape(-1, 2)
-    is_long = pauses[:, 1] - pauses[:, 0] > _LONG_PAUSE_SECONDS
-    if len(spans) == 0 or not is_long.any():
+    if len(pauses := _long_pauses(audio)) == 0:
         return audio
 
     def cut() -> Mono:
-        pauses[1:, 0] += _MARGIN_SECONDS
-        pauses[:-1, 1] -= _MARGIN_SECONDS
-        parts = np.split(samples, np.round(pauses[is_long].ravel() * rate).astype(int))
-        rest = Mono(np.concatenate(parts[::2]), rate)
+        parts = np.split(audio.samples, pauses.ravel())
+        rest = Mono(np.concatenate(parts[::2]), audio.rate)
         return Decoded.of(rest, audio.source, audio.row) if isinstance(audio, Decoded) else rest
 
     return shared(audio, "without pauses", cut)
+
+
+def with_pauses(audio: Mono, times: NDArray) -> NDArray:
+    """Turn seconds of ``drop_pauses(audio)`` into seconds of ``audio``."""
+    starts, ends = _long_pauses(audio).T / audio.rate
+    dropped = np.append(0, np.cumsum(ends - starts))
+    return times + dropped[np.searchsorted(starts - dropped[:-1], times, "right")]
+
+
+def _long_pauses(audio: Mono) -> NDArray:
+    """The sample at which each starts and ends, ``(n_pauses, 2)``."""
+
+    def find() -> NDArray:
+        # Digital silence at the ends is no pause, so that padding changes nothing.
+        spans, (samples, start) = detect_speech(audio).spans, prepare(audio, FRAMING)
+        pauses = np.r_[start, spans.ravel(), start + len(samples) / FRAMING.rate].reshape(-1, 2)
+        is_long = (pauses[:, 1] - pauses[:, 0] > _LONG_PAUSE_SECONDS) & (len(spans) > 0)
+        pauses[1:, 0] += _MARGIN_SECONDS
+        pauses[:-1, 1] -= _MARGIN_SECONDS
+        return np.round(pauses[is_long] * audio.rate).astype(int)
+
+    return shared(audio, "long pauses", find)
 
 
 def speech_problem(frames: Array) -> str:
@@ -128,7 +147,9 @@ def _find_phrases(log_odds: Array) -> tuple[NDArray, NDArray[np.bool_]]:
     phrases = np.flatnonzero(np.diff(in_phrase, prepend=False, append=False)).reshape(-1, 2)
     evidence = np.add.reduceat(np.maximum(log_odds, 0), phrases[:, 0]) * _STEP_SECONDS
     needed = min(_EVIDENCE_A_SECOND * _STEP_SECONDS * len(log_odds), _AMPLE_EVIDENCE)
-    is_sure = (evidence >= _LEAST_EVIDENCE) & (evidence.max(initial=0) >= needed)
+    best = evidence.max(initial=0)
+    least = np.clip(_SHARE_OF_BEST * best, _LEAST_EVIDENCE, _AMPLE_EVIDENCE)
+    is_sure = (evidence >= least) & (best >= needed)
     for first, end in phrases[~is_sure]:
         in_phrase[first:end] = False
     return phrases[is_sure], in_phrase

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soxr
@@ -121,3 +123,22 @@ def test_silence_and_huge_samples_get_their_usual_errors():
         front_end.transform([np.zeros(RATE)])
     with pytest.raises(ValueError, match="large"):
         front_end.transform([np.random.default_rng(3).normal(0, 1e14, RATE)])
+
+
+@pytest.mark.parametrize("sound", ["hiss", "tune"])
+def test_long_stretches_of_other_sounds_are_dropped_and_the_times_kept(speech, sound):
+    x, time = speech[0][: 3 * RATE], np.arange(8 * RATE) / RATE
+    tune = 0.5 * np.sign(np.sin(2 * np.pi * 220 * 2 ** (time // 0.25 % 12 / 12) * time))
+    other = x.std() * (
+        tune if sound == "tune" else np.random.default_rng(4).normal(0, 0.03, len(time))
+    )
+    front_end = ProsodicFeatures(restore=True, sample_rate=RATE)
+    plain, among = front_end.transform([x, np.concatenate([other, x, other, x, other])])
+    assert len(among) == pytest.approx(2 * len(plain), rel=0.35)
+    assert np.all(np.abs(among.times[:, None] - [9.5, 20.5]).min(axis=1) < 1.9)
+    assert np.mean(among.times > 15) == pytest.approx(0.5, abs=0.1)
+
+
+def test_the_weights_come_with_their_credits():
+    credits = Path(restoration.__file__).with_name("networks.txt").read_text()
+    assert all(name in credits for name in ("restoration.npz", "LibriSpeech", "ESC-10", "CC BY"))

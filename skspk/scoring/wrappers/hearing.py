@@ -10,9 +10,9 @@ from skspk._base.cluster import is_dask, map_partitions
 from skspk._base.labels import Rows, rows_by_label
 from skspk._base.rows import count_rows
 from skspk.features import AudioFrontEnd
-from skspk.features.recordings import list_recordings, map_recordings, naming_utterance
+from skspk.features.recordings import as_decoded, list_recordings, map_recordings, naming_utterance
 from skspk.features.restoration import restore
-from skspk.features.speech import detect_speech, speech_problem
+from skspk.features.speech import detect_speech, drop_pauses, speech_problem
 from skspk.gmm.mixture import Array
 from skspk.scoring.systems import audio_front_end
 
@@ -55,10 +55,10 @@ def _hear_list(front_end: AudioFrontEnd | None, rows: Rows | None, X: Any) -> li
         return [_hear_frames(row, frames) for row, frames in numbered]
 
     def hear_audio(_: int, recording: Any) -> list[float]:
-        speech = detect_speech(audio := front_end.read(recording))
+        speech = detect_speech(audio := as_decoded(front_end.read(recording)))
         if speech.problem:
             raise ValueError(speech.problem)
-        doubt = restored.doubt if (restored := restore(audio)) else 0
+        doubt = restored.doubt if (restored := restore(drop_pauses(audio))) else 0
         return [speech.seconds, min(speech.bandwidth, _FULL_BAND) / 100, -_DOUBT_SCALE * doubt]
 
     if rows is None:
