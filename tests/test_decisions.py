@@ -22,13 +22,13 @@ def bench(sections):
     return sections.Bench(skspk.load_pretrained().set_params(false_accept_rate=0.01), n_clips=2)
 
 
-@pytest.mark.parametrize("row", ["clean", "upsampled", "gsm", "children"])
+@pytest.mark.parametrize("row", ["clean", "upsampled", "gsm", "baby", "children"])
 def test_a_shared_channel_lets_few_strangers_in_and_most_owners(bench, row):
     alone, ten = bench.trials(row)
     assert ten.false_accepts.percent <= 6
     assert alone.false_accepts.percent <= 12
-    assert ten.misses.percent <= (25 if row == "clean" else 45)
-    assert alone.misses.percent <= (25 if row == "clean" else 60)
+    assert ten.misses.percent <= (25 if row == "clean" else 40)
+    assert alone.misses.percent <= (25 if row == "clean" else 40)
 
 
 def test_five_people_with_short_clips_and_no_background_are_recognised(sections, bench):

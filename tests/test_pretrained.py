@@ -42,5 +42,5 @@ def test_voices_that_are_all_alike_to_the_pretrained_system_raise_its_threshold(
     verifier = skspk.make_verifier(false_accept_rate=0.01).fit(train.data, train.target)
     strangers = make_voices(16, n_background=0, n_sessions=1, random_state=9).data
     assert verifier.is_pretrained_
-    assert np.mean(verifier.score_matrix(strangers) >= verifier.threshold_) < 0.06
-    assert verifier.verify(test.data, test.target).mean() > 0.7
+    assert np.mean(verifier.score_matrix(strangers) >= verifier.threshold_) < 0.03
+    assert verifier.verify(test.data, test.target).mean() > 0.6

@@ -132,8 +132,10 @@ class ResidualGMM(SpeakerClassifier):
         if n_channel := min(most // 3, len(groups) // _CHANNELS_A_DIRECTION):
             # In a sum over several voices, what is left is mostly their channel.
             loadings.append(find_loadings(ubm, add_up(blocks_of(rows), groups), n_channel))
-        rows = np.flatnonzero(~is_labelled) if n_channel else np.arange(len(batch))
-        rows = spread(rows, _MOST_UTTERANCES)
+        # Labelled rows are as a rule copies, which add no voice to the rest.
+        rows = np.flatnonzero(~is_labelled)
+        is_enough = n_channel and len(rows) >= _UTTERANCES_A_DIRECTION * (most - n_channel)
+        rows = spread(rows if is_enough else np.arange(len(batch)), _MOST_UTTERANCES)
         if n_other := min(most - n_channel, len(rows) // _UTTERANCES_A_DIRECTION):
             blocks = blocks_of(rows)
             if n_channel:

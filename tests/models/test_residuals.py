@@ -97,6 +97,10 @@ def test_voices_that_share_a_channel_show_it_where_a_kind_of_voice_is_stronger(u
         assert abs(np.corrcoef(first.ravel(), expected.ravel())[0, 1]) > 0.8
 
 
+def test_a_channel_for_every_row_loses_no_direction(ubm):
+    assert len(trained(ubm, np.arange(48) % 4, n_directions=6).loadings_) == 6
+
+
 def test_a_pair_scores_the_same_either_way_and_appending_is_exact(ubm, tmp_path):
     rng = np.random.default_rng(3)
     X = [record(ubm, i, 0.2, n, rng) for i, n in enumerate([50, 500, 2000])]

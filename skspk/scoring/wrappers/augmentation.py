@@ -117,7 +117,8 @@ class Augmenter(BackgroundWrapper):
             defaults = {"origins": np.arange(len(y)), "channels": np.full(len(y), BACKGROUND)}
             metadata = metadata_at(defaults | metadata, rows, len(y))
             channels = np.array([""] * len(y) + [copy.channel for copy in copies])
-            given = metadata["channels"].astype(str)
+            given = metadata["channels"]
+            given = np.where(is_background(given), str(BACKGROUND), given.astype(str))
             metadata["channels"] = np.where(channels == "", given, channels)
             for name in metadata.keys() & {"speakers", "sessions"}:
                 suffixes = [""] * len(y) + [getattr(copy, name) for copy in copies]

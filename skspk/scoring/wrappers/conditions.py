@@ -21,9 +21,9 @@ from skspk.gmm.mixture import Array
 _MOST_OTHERS = 20
 # So many other speakers count for as much as all that was heard.
 _OTHERS_PRIOR = 2
-# The share of the fitted widening that is applied. Some of the rest lies between channels, and all
-# of it would give a typical poor channel far fewer false accepts than asked, and many more misses.
-_OWN_WIDENING = 0.35
+# Part of the fitted widening lies between channels, and a user has one. With this share of it,
+# typical scenes have one false-accept rate, whatever their damage.
+_OWN_WIDENING = 0.55
 # Ordinary recordings differ by so much damage, and score no higher for it.
 _HARMLESS = 0.15
 _ANCHOR_RATE = 0.01

@@ -36,7 +36,7 @@ _DECIDED_AT_ONCE = 64
 _ENOUGH_ERRORS = 3
 _ENOUGH_TRIALS = 5
 _FEWEST_ACCEPTED = 0.05
-_CHANCE_EXCESS, _MOST_EXCESS = 1.0, 6.0
+_CHANCE_EXCESS, _MOST_EXCESS, _EXCESS_TRIALS = 1.0, 6.0, 10
 _USUAL_RATE, _USUAL_THRESHOLD = 0.01, np.log(9.9)
 _MOST_IMPOSTORS_KEPT = 50_000
 
@@ -173,7 +173,9 @@ class Verifier(SystemWrapper):
         """How much more alike the user's people are than those of the calibration, if clearly."""
         if len(llrs) < _ENOUGH_TRIALS:
             return 0.0
-        excess = np.quantile(llrs, 0.9) - np.quantile(self.impostor_llrs_, 0.9)
+        # As near the threshold as so many trials can show.
+        share = np.clip(1 - _EXCESS_TRIALS / len(llrs), 0.9, 0.98)
+        excess = np.quantile(llrs, share) - np.quantile(self.impostor_llrs_, share)
         return float(np.clip(excess - _CHANCE_EXCESS, 0, _MOST_EXCESS))
 
     def calibrate(self, X: Any, y: ArrayLike) -> Self:
