@@ -104,7 +104,7 @@ def run_network(levels: Array) -> tuple[Array, Array]:
     averaging = np.full(len(hidden), 1 / len(hidden), np.float32)
     for layer, dilation in enumerate(DILATIONS):
         bias = weights[f"bias{layer}"] + averaging @ hidden @ weights[f"whole{layer}"]
-        hidden += convolve(hidden, weights[f"taps{layer}"], bias, dilation)
+        convolve(hidden, weights[f"taps{layer}"], bias, dilation, hidden)
     # Each level moves some of the way from what was heard to an estimate from its surroundings.
     log_odds, estimates = np.hsplit(hidden @ weights["last"] + weights["last_bias"], 2)
     changes = (estimates - pairs) * (1 + np.tanh(log_odds / 2)) / (2 * SCALE)

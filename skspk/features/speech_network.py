@@ -41,7 +41,8 @@ def speech_log_odds(bands: Array) -> Array:
     """The log-odds of speech at each step, from the (n_bands, n_frames) powers of `BANK`."""
     weights = load_weights("speech_network")
     pairs = normalise(pair_frames(bands)).T
-    hidden = convolve(pairs.reshape(len(pairs) // 2, -1), weights["taps0"], weights["bias0"], 1)
+    hidden = np.zeros((len(pairs) // 2, len(weights["bias0"])), np.float32)
+    convolve(pairs.reshape(len(hidden), -1), weights["taps0"], weights["bias0"], 1, hidden)
     for layer, dilation in enumerate(DILATIONS, 1):
-        hidden += convolve(hidden, weights[f"taps{layer}"], weights[f"bias{layer}"], dilation)
+        convolve(hidden, weights[f"taps{layer}"], weights[f"bias{layer}"], dilation, hidden)
     return hidden @ weights["readout"] + weights["offset"]

@@ -11,7 +11,7 @@ from skspk.features.recordings import Decoded, Mono, is_simulated, list_recordin
 from skspk.scoring.systems import first_steps
 
 # Bounds the audio and the spectrograms that are held at one time.
-_SECONDS_AT_ONCE = 900
+_SECONDS_AT_ONCE = 450
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 4, 128
 
 
