@@ -5,8 +5,8 @@ deviations in mean and in variance. Residuals add, so a speaker's is the sum of 
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
-from skspk._base.labels import Rows
 from skspk._runtime import packed
 from skspk._runtime.threads import thread_map
 from skspk.gmm.ivectors import Block, TotalVariability
@@ -53,7 +53,7 @@ def gather(ubm: Mixture, utterances: Utterances) -> list[Block]:
     return thread_map(block, range(0, len(singles), _UTTERANCES_AT_ONCE))
 
 
-def add_up(blocks: list[Block], groups: list[Rows]) -> list[Block]:
+def add_up(blocks: list[Block], groups: list[NDArray[np.intp]]) -> list[Block]:
     """Sum the statistics of each group of utterances, as if it were one."""
     singles = [Block(*one) for block in blocks for one in zip(*block, strict=True)]
 
