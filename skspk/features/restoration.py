@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skspk._runtime.simd import padded
+from skspk.features.bandwidth import NARROW_RATE
 from skspk.features.layers import convolve, load_weights
 from skspk.features.recordings import Mono, shared
 from skspk.features.spectra import Bank, Framing, Repair, band_powers, make_filters, prepare
@@ -50,7 +51,11 @@ def repair_for(audio: Mono, framing: Framing) -> Repair | None:
     seconds = middles / framing.rate + start - origin
     nearest = np.rint((seconds * FRAMING.rate - FRAMING.length / 2) / FRAMING.step).astype(np.intp)
     hertz, *tracks = restored.repair
-    return Repair(hertz, *(track.take(nearest, axis=-1, mode="clip") for track in tracks))
+    kept, added, factors = (track.take(nearest, axis=-1, mode="clip") for track in tracks)
+    if framing.rate <= NARROW_RATE:
+        # A model of calls has no band to fill, and too little detail to spare any for smoothing.
+        return Repair(hertz, np.sqrt(kept), np.zeros_like(added), np.minimum(factors, 1))
+    return Repair(hertz, kept, added, factors)
 
 
 def densities(audio: Mono) -> Array:

@@ -142,3 +142,12 @@ def test_long_stretches_of_other_sounds_are_dropped_and_the_times_kept(speech, s
 def test_the_weights_come_with_their_credits():
     credits = Path(restoration.__file__).with_name("networks.txt").read_text()
     assert all(name in credits for name in ("restoration.npz", "LibriSpeech", "ESC-10", "CC BY"))
+
+
+def test_a_model_of_calls_gets_half_of_the_lowering_and_nothing_added(voice):
+    audio = Mono(np.float32(DAMAGE["buzz"](voice)), RATE)
+    whole = restoration.restore(audio).repair
+    half = restoration.repair_for(audio, spectra.Framing(8000, 200, 80, 0.97, True))
+    assert whole.added.any()
+    assert not half.added.any()
+    assert_allclose(half.kept[:, :200] ** 2, whole.kept[:, :200], rtol=1e-5)
