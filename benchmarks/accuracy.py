@@ -173,7 +173,7 @@ def ingredients(e: Experiment) -> str:
     systems = verifier.estimator_.estimator_.named_estimators_
     members = {name: score_matrix(system, e.audio[e.test]) for name, system in systems.items()}
     last = add("`ResidualGMM`, 256 components", e.run(clone(mel[-1])), baseline)
-    last = add("+ pitch and energy", e.run(mel, e.audio), last)
+    last = add("+ pitch, energy and restoration", e.run(mel, e.audio), last)
     last = add("+ simulated channels", members["mel"], last)
     for n, name in enumerate(list(members)[1:], 2):
         last = add(f"+ fusion with `{name}`", np.mean(list(members.values())[:n], axis=0), last)

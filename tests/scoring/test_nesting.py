@@ -1,16 +1,30 @@
 """The rules that every wrapper keeps, on random nestings of them."""
 
-import io
 import pickle
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from typing import ClassVar
 
 import numpy as np
 import pytest
 import sklearn
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nestings import (
+    FIXED,
+    HOLDING,
+    METADATA,
+    RULES,
+    TESTS,
+    WRAPPERS,
+    Spy,
+    X,
+    Y,
+    corpus,
+    fit,
+    nest,
+    nestings,
+    reloaded,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.ensemble import AdaBoostClassifier
@@ -26,7 +40,6 @@ import skspk
 from skspk import (
     NAP,
     UBM,
-    Augmenter,
     CosineScorer,
     MAPAdaptedGMM,
     MMIEWeightGMM,
@@ -38,67 +51,10 @@ from skspk import (
     score_matrix,
     unenroll,
 )
-from skspk.datasets import RandomChannel
 from skspk.io import Trials
 from skspk.metrics import eer_scorer, equal_error_rate
 from skspk.model_selection import SessionKFold
 from skspk.scoring import make_trials
-
-
-def corpus(n_enrolled=24, n_background=30, n_sessions=3, seed=0, n_features=12):
-    """Vectors with two utterances a session, their labels, and their metadata."""
-    rng = np.random.default_rng(seed)
-    who = np.repeat(np.arange(n_enrolled + n_background), 2 * n_sessions)
-    X = np.random.default_rng(9).normal(size=(999, n_features))[who]
-    X += rng.normal(0, 0.4, X.shape)
-    metadata = {"speakers": who, "sessions": np.arange(len(who)) // 2}
-    return X, np.where(who < n_enrolled, who, -1), metadata
-
-
-X, Y, METADATA = corpus()
-TESTS = corpus(seed=1)[0][::7]
-FIXED = {
-    **{m: lambda s, m=m: ScoreNormalizer(s, m) for m in ("t", "z", "s", "as")},
-    "capped": lambda s: ScoreNormalizer(s, "s", cohort_size=7),
-    "fusion": lambda s: ScoreFusion([("a", s), ("b", CosineScorer())], [2, 1]),
-    "pipeline": lambda s: make_pipeline("passthrough", s),
-}
-HOLDING = {
-    "learn": lambda s: ScoreFusion([("a", s), ("b", CosineScorer())], "learn"),
-    "verifier": Verifier,
-    "search": lambda s: GridSearchCV(s, {}, scoring=eer_scorer, cv=SessionKFold(2)),
-}
-WRAPPERS = FIXED | HOLDING
-
-
-def nestings(names, **sizes):
-    return st.lists(st.sampled_from(sorted(names)), **{"min_size": 1, "max_size": 3} | sizes)
-
-
-def nest(names, system, wrappers=WRAPPERS):
-    for name in names:
-        system = wrappers[name](system)
-    return system
-
-
-def fit(system, X=X, y=Y, metadata=METADATA):
-    """A fusion of one system passes the metadata on, whatever that system is."""
-    return ScoreFusion([("only", system)]).fit(X, y, **metadata)
-
-
-class Spy(TransformerMixin, BaseEstimator):
-    """Notes what it is fitted on and what it then transforms."""
-
-    fits: ClassVar = []
-
-    def fit(self, X, y, speakers=None, sessions=None):
-        self.seen_ = {"X": X, "y": y, "speakers": speakers, "sessions": sessions, "later": []}
-        self.fits.append(self.seen_)
-        return self
-
-    def transform(self, X):
-        self.seen_["later"].append(X)
-        return X
 
 
 @settings(max_examples=15)
@@ -111,15 +67,6 @@ def test_a_wrapped_step_gets_what_it_would_outside(names):
     for seen in Spy.fits:  # Fits on a part get that part's metadata.
         rows = np.searchsorted(X[:, 0], seen["X"][:, 0], sorter=(order := X[:, 0].argsort()))
         assert_array_equal(seen["sessions"], METADATA["sessions"][order[rows]])
-
-
-RULES = {
-    "cosine": CosineScorer(),
-    "svm": SpeakerSVM(),
-    "map": MAPAdaptedGMM(UBM(2), adapt="mvw"),
-    "variances": MAPAdaptedGMM(UBM(2), adapt="v"),
-    "weights": MMIEWeightGMM(UBM(4), criterion="map"),
-}
 
 
 @settings(max_examples=25)
@@ -153,11 +100,6 @@ def test_training_alone_leaves_nobody_enrolled_and_enrolling_then_equals_a_fit(r
         assert_allclose(enroll(system, X[y >= 0], y[y >= 0]).score_matrix(TESTS), expected, 1e-5)
 
 
-def reloaded(system):
-    skspk.save(system, file := io.BytesIO())
-    return skspk.load(io.BytesIO(file.getvalue()))
-
-
 @settings(max_examples=15)
 @given(nestings(WRAPPERS, max_size=2), st.sampled_from(["cosine", "svm", "map"]))
 def test_saving_and_pickling_change_nothing(names, rule):
@@ -176,138 +118,6 @@ def test_what_holds_speech_out_trains_on_a_background_alone(name):
     own = np.eye(2, dtype=bool).repeat(6, axis=0)
     scores = enroll(system, X[:12], np.repeat(["a", "b"], 6)).score_matrix(corpus(seed=1)[0][:12])
     assert scores[own].mean() > 0 > scores[~own].mean()
-
-
-class Loudness(skspk.AudioFrontEnd):
-    """A front end from outside the package. A recording's peak, which a copy keeps, marks it."""
-
-    def transform(self, X):
-        rows = []
-        for samples, _ in map(self.read, X):
-            power = np.abs(np.fft.rfft(samples - samples.mean(), 32768)[1:]) ** 2
-            bands = np.log(power.reshape(16, -1).sum(axis=1))
-            rows.append([samples.mean(), *bands - bands.mean()])
-        return np.array(rows)
-
-
-class NearestMean(skspk.SpeakerClassifier):
-    """A classifier from outside the package, which notes the marks that it meets."""
-
-    leaks: ClassVar = []
-
-    def train(self, X, y):
-        self.marks_ = set(marks_of(X))
-        return super().train(X, y)
-
-    def make_models(self, probes, y):
-        return skspk.Models({name: {"mean": probes[y == name, 1:].mean(axis=0)} for name in y})
-
-    def score_models(self, probes, models):
-        self.leaks.append(self.marks_ & set(marks_of(probes)))
-        return -np.linalg.norm(probes[:, None, 1:] - models.stacked("mean"), axis=2)
-
-
-def marks_of(X):
-    return np.round(X[:, 0] * 100).astype(int).tolist()
-
-
-@pytest.fixture(scope="module")
-def marked():
-    """Voices whose recordings each have an offset of their own, which resampling keeps."""
-    voices = skspk.datasets.make_voices(12, n_utterances=1, n_background=0, duration=1.5)
-    voices.data = [(x - x.mean() + np.float32(i / 100), r) for i, (x, r) in enumerate(voices.data)]
-    return voices
-
-
-@settings(max_examples=12)
-@given(names=nestings(["learn", "search", "kfold", "augmenter", "pipeline"], min_size=2))
-def test_no_recording_or_copy_trains_what_scores_it(marked, names):
-    wrappers = {
-        "learn": lambda s: ScoreFusion([("a", s)], "learn"),
-        "kfold": lambda s: GridSearchCV(s, {}, cv=2, error_score="raise"),
-        "augmenter": lambda s: Augmenter(s, background_seconds=60),
-    }
-    system = make_pipeline(Loudness(), NearestMean())
-    for name in ["learn", *dict.fromkeys(n for n in names if n != "learn")][
-        : 2 + ("augmenter" in names[:2])
-    ]:
-        system = (wrappers.get(name) or WRAPPERS[name])(system)
-    NearestMean.leaks.clear()
-    Augmenter(system, background_seconds=60).fit(
-        marked.data, marked.target, sessions=marked.session
-    )
-    assert NearestMean.leaks
-    assert not set().union(*NearestMean.leaks)
-
-
-OF_AUDIO = {
-    "speeds": lambda s: Augmenter(s, background_seconds=45),
-    "channels": lambda s: Augmenter(s, background_seconds=0, simulator=RandomChannel()),
-    "sampler": lambda s: skspk.BackgroundSampler(s, n_clips=12),
-}
-AROUND_AUDIO = {name: FIXED[name] for name in ("t", "z", "as", "pipeline")} | {
-    "fusion": lambda s: ScoreFusion([("a", s), ("b", s)], [2, 1])
-}
-
-
-@st.composite
-def audio_nestings(draw):
-    """A wrapper of audio, with perhaps another wrapper inside it and one outside."""
-    inside, outside = (
-        draw(nestings(OF_AUDIO | AROUND_AUDIO, min_size=0, max_size=1)) for _ in "io"
-    )
-    return [*inside, draw(st.sampled_from(sorted(OF_AUDIO))), *outside]
-
-
-@pytest.fixture(scope="module")
-def few_voices():
-    return skspk.datasets.make_voices(3, n_utterances=1, n_background=5, duration=1.5)
-
-
-def fit_audio(names, system, corpus):
-    system = nest(names, system, OF_AUDIO | AROUND_AUDIO)
-    metadata = {"speakers": corpus.speaker, "sessions": corpus.session}
-    return fit(system, corpus.data, corpus.target, metadata)
-
-
-@settings(max_examples=12)
-@given(names=audio_nestings())
-def test_a_wrapper_of_audio_changes_the_background_alone(few_voices, names):
-    Spy.fits.clear()
-    fit_audio(names, make_pipeline(Loudness(), Spy(), CosineScorer()), few_voices)
-    own, seen = few_voices[few_voices.target != "-1"], Spy.fits[-1]
-    given = {"y": own.target, "speakers": own.speaker, "sessions": own.session}
-    for name, expected in (given | {"X": Loudness().transform(own.data)}).items():
-        assert_array_equal(seen[name][seen["y"] != "-1"], expected)
-    assert set(seen["speakers"][seen["y"] == "-1"]).isdisjoint(own.speaker)
-    assert len(seen["y"]) != len(few_voices.target)
-
-
-@settings(max_examples=12)
-@given(names=audio_nestings(), rule=st.sampled_from(["cosine", "svm"]))
-def test_a_wrapper_of_audio_enrols_again_in_parts_after_saving(few_voices, names, rule):
-    front_end = skspk.CepstralFeatures(), skspk.GMMMeanSupervector(UBM(2))
-    system = fit_audio(names, make_pipeline(*front_end, RULES[rule]), few_voices)
-    own = few_voices[few_voices.target == system.classes_[1]]
-    expected = system.score_matrix(few_voices.data[:4])
-    system = unenroll(reloaded(system), own.target[0])
-    for part in (own[1:], own[:1]):
-        system = pickle.loads(pickle.dumps(enroll(system, part.data, part.target, append=True)))
-    assert_allclose(system.score_matrix(few_voices.data[:4]), expected, atol=1e-3)
-
-
-def test_steps_from_outside_the_package_work_under_every_wrapper(voices, train, test):
-    own = make_pipeline(Loudness(), NearestMean())
-    system = Verifier(
-        Augmenter(ScoreFusion([("own", ScoreNormalizer(own, "s"))]), background_seconds=200)
-    )
-    system.fit(train.data, train.target)
-    normalizer = system.estimator_.estimator_.named_estimators_.own
-    plain = clone(own).fit(train.data, train.target)
-    assert_allclose(score_matrix(normalizer.estimator_, test.data), score_matrix(plain, test.data))
-    assert enroll(system, test.data[:1], "zoe").predict(test.data[:1]) == "zoe"
-    with pytest.raises(ValueError, match=r"NearestMean keeps too little.*replace=True"):
-        enroll(system, test.data[1:2], "zoe", append=True)
 
 
 @pytest.mark.parametrize("method", ["z", "s"])
