@@ -92,3 +92,20 @@ RULES = {
 def reloaded(system):
     skspk.save(system, file := io.BytesIO())
     return skspk.load(io.BytesIO(file.getvalue()))
+
+
+class NearestMean(skspk.SpeakerClassifier):
+    """A classifier from outside the package, which notes the marks that it meets."""
+
+    leaks: ClassVar = []
+
+    def train(self, X, y):
+        self.marks_ = set(marks_of(X))
+        return super().train(X, y)
+
+    def make_models(self, probes, y):
+        return skspk.Models({name: {"mean": probes[y == name, 1:].mean(axis=0)} for name in y})
+
+    def score_models(self, probes, models):
+        self.leaks.append(self.marks_ & set(marks_of(probes)))
+        return -np.linalg.norm(probes[:, None, 1:] - models.stacked("mean"), axis=2)

@@ -1,13 +1,12 @@
 """The rules that wrappers keep around systems that take audio."""
 
 import pickle
-from typing import ClassVar
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nestings import FIXED, RULES, WRAPPERS, Spy, fit, nest, nestings, reloaded
+from nestings import FIXED, RULES, WRAPPERS, NearestMean, Spy, fit, nest, nestings, reloaded
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -38,23 +37,6 @@ class Loudness(skspk.AudioFrontEnd):
             bands = np.log(power.reshape(16, -1).sum(axis=1))
             rows.append([samples.mean(), *bands - bands.mean()])
         return np.array(rows)
-
-
-class NearestMean(skspk.SpeakerClassifier):
-    """A classifier from outside the package, which notes the marks that it meets."""
-
-    leaks: ClassVar = []
-
-    def train(self, X, y):
-        self.marks_ = set(marks_of(X))
-        return super().train(X, y)
-
-    def make_models(self, probes, y):
-        return skspk.Models({name: {"mean": probes[y == name, 1:].mean(axis=0)} for name in y})
-
-    def score_models(self, probes, models):
-        self.leaks.append(self.marks_ & set(marks_of(probes)))
-        return -np.linalg.norm(probes[:, None, 1:] - models.stacked("mean"), axis=2)
 
 
 def marks_of(X):

@@ -16,6 +16,7 @@ from nestings import (
     RULES,
     TESTS,
     WRAPPERS,
+    NearestMean,
     Spy,
     X,
     Y,
