@@ -109,3 +109,7 @@ class NearestMean(skspk.SpeakerClassifier):
     def score_models(self, probes, models):
         self.leaks.append(self.marks_ & set(marks_of(probes)))
         return -np.linalg.norm(probes[:, None, 1:] - models.stacked("mean"), axis=2)
+
+
+def marks_of(X):
+    return np.round(X[:, 0] * 100).astype(int).tolist()

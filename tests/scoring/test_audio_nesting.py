@@ -6,7 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nestings import FIXED, RULES, WRAPPERS, NearestMean, Spy, fit, nest, nestings, reloaded
+from nestings import (
+    FIXED,
+    RULES,
+    WRAPPERS,
+    NearestMean,
+    Spy,
+    fit,
+    nest,
+    nestings,
+    reloaded,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
@@ -37,10 +47,6 @@ class Loudness(skspk.AudioFrontEnd):
             bands = np.log(power.reshape(16, -1).sum(axis=1))
             rows.append([samples.mean(), *bands - bands.mean()])
         return np.array(rows)
-
-
-def marks_of(X):
-    return np.round(X[:, 0] * 100).astype(int).tolist()
 
 
 @pytest.fixture(scope="module")
