@@ -99,6 +99,4 @@ def _network_system(network: Any, sample_rate: int | None, memory: Any) -> Backg
     if not (isinstance(network, str) and network in KNOWN_NETWORKS):
         embedder = embedder.self_contained()  # The file may be gone by the time of saving.
     pipeline = make_pipeline(embedder, ChannelWhitener(), CosineScorer(with_mean=False))
-    return BackgroundSampler(
-        Augmenter(pipeline, background_seconds=0, simulator=RandomChannel(), copies_per_channel=1)
-    )
+    return BackgroundSampler(Augmenter(pipeline, background_seconds=0, simulator=RandomChannel()))

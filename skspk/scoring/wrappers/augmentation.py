@@ -22,7 +22,7 @@ from skspk.scoring.wrappers.background import BackgroundWrapper
 _SPEEDS = (0.88, 1.14, 0.8, 1.25, 0.92, 1.09)
 _PIECE_SECONDS = 6.0
 _EXCERPT_SECONDS = 4.0
-_MOST_EACH = 2
+_MOST_EACH, _COPIES_A_CHANNEL = 2, 6
 
 
 class _Copy(NamedTuple):
@@ -63,12 +63,9 @@ class Augmenter(BackgroundWrapper):
         Add copies at other speeds until the background is this long, or every recording has six.
     simulator : transformer, default=None
         Such as :class:`~skspk.datasets.RandomChannel`. Excerpts of the background, 4 s each, pass
-        through it. By default none do.
+        through it, six in each session. By default none do.
     simulated_seconds : float, default=6000
         The most audio to simulate. No recording gives more than two excerpts.
-    copies_per_channel : int, default=6
-        Several voices in one channel show :class:`ResidualGMM` what the channel does. With 1, there
-        are more channels, which suits :class:`ChannelWhitener`.
 
     Attributes
     ----------
@@ -93,18 +90,15 @@ class Augmenter(BackgroundWrapper):
         background_seconds: float = 1800,
         simulator: Any = None,
         simulated_seconds: float = 6000,
-        copies_per_channel: int = 6,
     ) -> None:
         self.estimator = estimator
         self.background_seconds = background_seconds
         self.simulator = simulator
         self.simulated_seconds = simulated_seconds
-        self.copies_per_channel = copies_per_channel
 
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         check_number(self, "background_seconds", at_least=0)
         check_number(self, "simulated_seconds", at_least=0)
-        check_number(self, "copies_per_channel", whole=True, at_least=1)
         front_end = audio_front_end(self.estimator)
         if front_end is None:
             raise ValueError("Augmenter needs a system that takes audio, as CepstralFeatures does.")
@@ -159,7 +153,7 @@ class Augmenter(BackgroundWrapper):
         n_copies = min(int(self.simulated_seconds / _EXCERPT_SECONDS), _MOST_EACH * len(background))
         chosen = np.arange(n_copies) * len(background) // max(n_copies, 1)
         used, firsts, shares = np.unique(chosen, return_index=True, return_counts=True)
-        n_channels = max(_MOST_EACH, n_copies // self.copies_per_channel)
+        n_channels = max(_MOST_EACH, n_copies // _COPIES_A_CHANNEL)
 
         def copies_of(i: int) -> list[_Copy]:
             source, rng = background[used[i]], np.random.default_rng(i)

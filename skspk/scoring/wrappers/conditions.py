@@ -21,9 +21,10 @@ from skspk.gmm.mixture import Array
 _MOST_OTHERS = 20
 # So many other speakers count for as much as all that was heard.
 _OTHERS_PRIOR = 2
-# Part of the fitted widening lies between channels, and a user has one. With this share of it,
-# typical scenes have one false-accept rate, whatever their damage.
-_OWN_WIDENING = 0.55
+# The shares of the fitted widening, and of the scenes, that a threshold allows for. Part of the
+# widening lies between channels, and a user has one: with the lesser share, typical scenes have one
+# false-accept rate whatever their damage. A system that misses few can afford to allow for more.
+_CAUTIOUS, _LENIENT, _FEW_MISSES = (1, 0.85), (0.55, 0.7), 0.2
 # Ordinary recordings differ by so much damage, and score no higher for it.
 _HARMLESS = 0.15
 _ANCHOR_RATE = 0.01
@@ -31,7 +32,6 @@ _N_HANDICAPS = 4
 _PENALTY = 1e-4
 _FREEDOM = 3  # Of Student's t: a few channels lift scores more than anything heard can tell.
 _LEAST_SEPARATION = 0.5
-_TYPICAL_SHARE = 0.7
 
 # What is learnt, by name.
 Conditions = dict[str, Array]
@@ -130,9 +130,7 @@ def _fit_moments(scores: Array, handicaps: Array, damage: Array) -> Array:
 
     # Damage may only make the verifier more cautious.
     bounds = [(-9, 9)] * 2 * _N_HANDICAPS + [(0, 9)] * (1 + damage.shape[1])
-    weights = minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x
-    _unpack(weights)[2] *= _OWN_WIDENING
-    return weights
+    return minimize(cost, np.zeros(len(bounds)), jac=True, bounds=bounds).x
 
 
 def _standardize(conditions: Conditions, scores: Array, tests: Array, speakers: Array) -> Array:
@@ -185,7 +183,19 @@ def fit_conditions(trials: list[Trials]) -> tuple[Conditions, NDArray[np.bool_],
     described = _describe(conditions, tests[~is_target], speakers[~is_target])
     conditions["moments"] = _fit_moments((impostors - offset) / scale, *described)
 
-    trials = _typical(conditions, [t for t in trials if t.share_a_channel])
+    trials = [t for t in trials if t.share_a_channel]
+    _, is_target, scores = cautious = _fit_pivot(conditions, trials, *_CAUTIOUS)
+    can_afford = np.sum(scores[is_target] < 0) <= _FEW_MISSES * is_target.sum()
+    return cautious if can_afford else _fit_pivot(conditions, trials, *_LENIENT)
+
+
+def _fit_pivot(
+    conditions: Conditions, trials: list[Trials], widening: float, share: float
+) -> tuple[Conditions, NDArray[np.bool_], Array]:
+    """Add where true claims score, and where 1% of impostors pass, in a share of the scenes."""
+    conditions = conditions | {"moments": conditions["moments"].copy()}
+    _unpack(conditions["moments"])[2] *= widening
+    trials = _typical(conditions, trials, share)
     scores, is_target, tests, speakers = _cells(trials)
     z = _standardize(conditions, scores, tests, speakers)
     sides = _shortness(conditions, tests[is_target], speakers[is_target])
@@ -202,7 +212,7 @@ def fit_conditions(trials: list[Trials]) -> tuple[Conditions, NDArray[np.bool_],
     return conditions, np.tile(is_target, 2), np.concatenate(weighed)
 
 
-def _typical(conditions: Conditions, trials: list[Trials]) -> list[Trials]:
+def _typical(conditions: Conditions, trials: list[Trials], share: float) -> list[Trials]:
     """Leave out the channels that lift impostors the most beyond what could be heard.
 
     They pile up several kinds of damage, and a threshold for them would reject most true claims.
@@ -212,7 +222,7 @@ def _typical(conditions: Conditions, trials: list[Trials]) -> list[Trials]:
         z = _standardize(conditions, t.scores, t.tests[:, None], t.speakers)
         return z[~t.is_target].mean()
 
-    return sorted(trials, key=excess)[: math.ceil(_TYPICAL_SHARE * len(trials))]
+    return sorted(trials, key=excess)[: math.ceil(share * len(trials))]
 
 
 def _cells(trials: list[Trials]) -> tuple[Array, NDArray[np.bool_], Array, Array]:
