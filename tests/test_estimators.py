@@ -37,7 +37,7 @@ from skspk import (
 )
 from skspk._runtime.fingerprint import fingerprint
 from skspk.datasets import RandomChannel, RoomChannel, TelephoneChannel
-from skspk.gmm.speakers import SpeakerModels
+from skspk.gmm import speakers
 from skspk.metrics import TrialScorer, eer_scorer, equal_error_rate, min_dcf, min_dcf_scorer
 from skspk.model_selection import SessionKFold
 from skspk.persistence.schema import SCHEMA
@@ -214,7 +214,7 @@ def test_remembered_steps_follow_edits_to_the_frames_and_the_ubm(manifest, tmp_p
 
     for case in [(0, 0), (9, 0), (9, 1)]:
         assert_array_equal(scores(tmp_path, *case), scores(None, *case))
-    spies = count_calls(FeatureWarper, "_normalize"), count_calls(SpeakerModels, "_select")
+    spies = count_calls(FeatureWarper, "_normalize"), count_calls(speakers, "select")
     scores(tmp_path, 0)
     assert spies == ([], [])
 

@@ -11,10 +11,11 @@ from typing import Any
 import numba
 from numpy.typing import NDArray
 
-from skspk._runtime import simd
+from skspk._runtime import powers, simd
 
 # numba's cache notices changes only to a kernel's own file, not to the vector code that it inlines.
-_VECTOR_CODE = f"{simd.WIDE_LANES}_{zlib.crc32(Path(simd.__file__).read_bytes()):08x}"
+_VECTOR_SOURCE = Path(simd.__file__).read_bytes() + Path(powers.__file__).read_bytes()
+_VECTOR_CODE = f"{simd.WIDE_LANES}_{zlib.crc32(_VECTOR_SOURCE):08x}"
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -22,12 +22,16 @@ intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
 # What numba compiles for, which need not be this processor.
 _CHOSEN_FEATURES = vars(config)["CPU_FEATURES"]
 _TARGET_FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
+_FEATURES = set(_TARGET_FEATURES.split(","))
 
 LANES = 16
+HAS_AVX512 = {"+avx512f", "+avx512dq"} <= _FEATURES
 # Two registers' worth: six of these and one more to load into fill a 16-register file.
-WIDE_LANES = 32 if "+avx512f" in _TARGET_FEATURES.split(",") else 16
+WIDE_LANES = 32 if HAS_AVX512 else 16
 # Without an instruction to convert them, float16 would need a library that may not be there.
-READS_HALVES = not {"+f16c", "+neon"}.isdisjoint(_TARGET_FEATURES.split(","))
+READS_HALVES = not {"+f16c", "+neon"}.isdisjoint(_FEATURES)
+# Whether `multiply_add` is faster on pairs of int16 than on floats.
+MULTIPLIES_SHORTS = "+avx2" in _FEATURES
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -51,7 +55,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
 class Vector(types.Type):
     """The numba type of a vector."""
 
-    def __init__(self, dtype: types.Float, lanes: int = LANES) -> None:
+    def __init__(self, dtype: types.Number, lanes: int = LANES) -> None:
         self.dtype, self.lanes = dtype, lanes
         super().__init__(f"Vector({dtype}, {lanes})")
 
@@ -63,7 +67,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
-def _lower(result: Any, given: tuple, emit: Callable[..., Any], common: Any = None) -> tuple:
+def lower(result: Any, given: tuple, emit: Callable[..., Any], common: Any = None) -> tuple:
     """Define an intrinsic as ``emit(builder, *values)``, scalars spread into ``common`` vectors."""
 
     def spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -152,7 +156,7 @@ def prefetch(_: Any, array: Any, index: Any) -> tuple:
 @intrinsic
 def full(_: Any, scalar: Any) -> tuple:
     """A vector with ``scalar`` in every lane."""
-    return _lower(Vector(scalar), (scalar,), lambda _, vector: vector, Vector(scalar))
+    return lower(Vector(scalar), (scalar,), lambda _, vector: vector, Vector(scalar))
 
 
 @intrinsic
@@ -160,7 +164,7 @@ def widen(_: Any, vector: Any) -> tuple:
     """Convert float32 lanes to float64."""
     doubles = ir.VectorType(ir.DoubleType(), vector.lanes)
     result = Vector(types.float64, vector.lanes)
-    return _lower(result, (vector,), lambda builder, a: builder.fpext(a, doubles))
+    return lower(result, (vector,), lambda builder, a: builder.fpext(a, doubles))
 
 
 def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
@@ -170,7 +174,7 @@ def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> tuple:
         common = a if isinstance(a, Vector) else b
-        return _lower(common, (a, b), emit, common)
+        return lower(common, (a, b), emit, common)
 
     @overload(symbol)
     def select(a, b):  # type: ignore[no-untyped-def]  # numba compares these two signatures
@@ -184,6 +188,42 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 
 
+@intrinsic
+def multiply_add(_: Any, sums: Any, a: Any, b: Any) -> tuple:
+    """``sums + a * b``. An int32 lane of ``a`` or ``b`` is two int16s, whose products are added."""
+
+    def emit(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+        if not isinstance(sums.type.element, ir.IntType):
+            return builder.fadd(sums, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+        n = sums.type.count
+        shorts, whole = (ir.VectorType(ir.IntType(bits), 2 * n) for bits in (16, 32))
+        both = builder.mul(*(builder.sext(builder.bitcast(v, shorts), whole) for v in (a, b)))
+        halves = [
+            builder.shuffle_vector(both, both, sums.type([*range(i, 2 * n, 2)])) for i in (0, 1)
+        ]
+        return builder.add(sums, builder.add(*halves))
+
+    return lower(a, (sums, a, b), emit, a)
+
+
+@intrinsic
+def to_single(_: Any, vector: Any) -> tuple:
+    """Convert int32 lanes to float32, or leave float32 lanes as they are."""
+    singles = ir.VectorType(ir.FloatType(), vector.lanes)
+
+    def emit(builder: Any, a: Any) -> Any:
+        return a if a.type == singles else builder.sitofp(a, singles)
+
+    return lower(Vector(types.float32, vector.lanes), (vector,), emit)
+
+
+@intrinsic
+def wide_zeros(_: Any, array: Any) -> tuple:
+    """A wide vector of zeros, of the array's type."""
+    vector = Vector(array.dtype, WIDE_LANES)
+    return vector(array), lambda context, *_: context.get_value_type(vector)(None)
+
+
 def _greater_of(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
@@ -191,7 +231,7 @@ def _greater_of(builder: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> tuple:
     """The greater of each pair of lanes."""
-    return _lower(a, (a, b), _greater_of, a)
+    return lower(a, (a, b), _greater_of, a)
 
 
 @intrinsic
@@ -201,7 +241,7 @@ def minimum(_: Any, a: Any, b: Any) -> tuple:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
-    return _lower(a, (a, b), emit, a)
+    return lower(a, (a, b), emit, a)
 
 
 @intrinsic
@@ -212,7 +252,7 @@ def count_if_greater(_: Any, counts: Any, a: Any, b: Any) -> tuple:
         more = builder.fadd(counts, counts.type(1.0))
         return builder.select(builder.fcmp_ordered(">", a, b), more, counts)
 
-    return _lower(counts, (counts, a, b), emit, counts)
+    return lower(counts, (counts, a, b), emit, counts)
 
 
 @intrinsic
@@ -223,19 +263,19 @@ def at_least(_: Any, vector: Any, bound: Any) -> tuple:
         bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(vector.lanes))
         return builder.zext(bits, ir.IntType(64))
 
-    return _lower(types.int64, (vector, bound), emit, vector)
+    return lower(types.int64, (vector, bound), emit, vector)
 
 
 @intrinsic
 def count_bits(_: Any, bits: Any) -> tuple:
     """How many bits are set."""
-    return _lower(bits, (bits,), lambda builder, bits: builder.ctpop(bits))
+    return lower(bits, (bits,), lambda builder, bits: builder.ctpop(bits))
 
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> tuple:
     """The position of the lowest set bit."""
-    return _lower(bits, (bits,), lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
+    return lower(bits, (bits,), lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
 
 
 @intrinsic
@@ -261,59 +301,24 @@ def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
 @intrinsic
 def largest(_: Any, vector: Any) -> tuple:
     """The greatest lane."""
-    return _lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, _greater_of))
+    return lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, _greater_of))
 
 
 @intrinsic
 def total(_: Any, vector: Any) -> tuple:
     """The sum of the lanes."""
-    return _lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, ir.IRBuilder.fadd))
-
-
-def _bits(builder: Any, floats: Any) -> Any:
-    return builder.bitcast(floats, ir.VectorType(ir.IntType(32), floats.type.count))
-
-
-@intrinsic
-def _low_bits_as_exponent(_: Any, vector: Any) -> tuple:
-    def emit(builder: Any, a: Any) -> Any:
-        bits = _bits(builder, a)
-        return builder.bitcast(builder.shl(bits, bits.type(23)), a.type)
-
-    return _lower(vector, (vector,), emit)
-
-
-@intrinsic
-def exponent(_: Any, vector: Any) -> tuple:
-    """The base-2 logarithm of positive float32 lanes, rounded down."""
-
-    def emit(builder: Any, a: Any) -> Any:
-        bits = _bits(builder, a)
-        biased = builder.lshr(bits, bits.type(23))
-        return builder.sitofp(builder.sub(biased, bits.type(127)), a.type)
-
-    return _lower(vector, (vector,), emit)
-
-
-@intrinsic
-def mantissa(_: Any, vector: Any) -> tuple:
-    """What is left of them, from 1 to 2, after dividing by two to that power."""
-
-    def emit(builder: Any, a: Any) -> Any:
-        bits = _bits(builder, a)
-        fraction = builder.and_(bits, bits.type(2**23 - 1))
-        return builder.bitcast(builder.or_(fraction, bits.type(127 << 23)), a.type)
-
-    return _lower(vector, (vector,), emit)
+    return lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, ir.IRBuilder.fadd))
 
 
 @register_jitable
-def exp(x: Any) -> Any:
-    """The exponential of float32 lanes that are at most 80; anything below -80 counts as -80."""
-    x = maximum(x, -80.0)
-    # Adding 1.5 * 2**23 rounds to a whole number, which lands in the float's lowest bits.
-    rounder = np.float32(1.5 * 2**23 + 127)
-    shifted = x * 1.4426950408889634 + rounder
-    r = x - (shifted - rounder) * 0.6931471805599453
-    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
-    return series * _low_bits_as_exponent(shifted)
+def sum_of_squares(values: NDArray, offset: Any) -> float:
+    """The sum of the squared distances of float32 values from ``offset``."""
+    whole = len(values) // LANES * LANES
+    sums = full(np.float32(0))
+    for i in range(0, whole, LANES):
+        deviations = load(values, (i,)) - offset
+        sums += deviations * deviations
+    result = total(sums)
+    for i in range(whole, len(values)):
+        result += (values[i] - offset) ** 2
+    return result

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
+from skspk._runtime.powers import LOG2_E, exp2
 from skspk._runtime.simd import LANES, aligned_zeros, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
 
@@ -126,7 +127,7 @@ def sparse_posteriors(
 
         sums = simd.full(np.float32(0))
         for i in range(start, end, LANES):
-            likelihoods = simd.exp(load(values, (i,)) - peak)
+            likelihoods = exp2((load(values, (i,)) - peak) * LOG2_E)
             store(values, (i,), likelihoods)
             sums += likelihoods
         total = simd.total(sums)

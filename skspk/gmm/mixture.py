@@ -42,6 +42,11 @@ class Mixture:
         spread = self.variances + (self.means - self.centre) ** 2
         return np.sqrt(np.einsum("c,cf->f", self.weights, spread))
 
+    @cached_property
+    def inverse_std(self) -> Array:
+        """One over each component's standard deviations."""
+        return self.variances**-0.5
+
     @property
     def width(self) -> int:
         """The number of components, with their padding."""

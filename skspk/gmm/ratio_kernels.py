@@ -1,16 +1,41 @@
 """The inner loops of top-C scoring, with a speaker in each vector lane."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.simd import LANES, WIDE_LANES, load_wide, store
+from skspk._runtime.powers import LOG2_E, exp2, exponent, mantissa
+from skspk._runtime.simd import (
+    LANES,
+    WIDE_LANES,
+    load_wide,
+    multiply_add,
+    padded,
+    store,
+    wide_zeros,
+)
 from skspk.gmm.mixture import Array
 
 # Frames that chose the same component are scored six at a time, sharing each load.
 GROUP = 6
+_LARGEST_SHORT = np.float32(32767)
+# The product of two rows is at most that of their lengths, and must fit an int32.
+_LONGEST_ROW = np.float32(46300)
+
+
+class Rows(NamedTuple):
+    """One side of a base-2 log-ratio: both offsets, plus both scales × the values' product.
+
+    The values are float32, or pairs of int16 in an int32.
+    """
+
+    offsets: Array
+    scales: Array
+    values: NDArray
 
 
 @kernel
@@ -37,93 +62,123 @@ def sort_by_component(chosen: NDArray, n_components: int) -> tuple[NDArray, NDAr
 
 @kernel
 def fill_slots(
-    frames: Array, selection: tuple, slots: NDArray, ubm: tuple, terms: Array, sources: NDArray
+    frames: Array, selection: tuple, slots: NDArray, ubm: tuple, terms: Rows, sources: NDArray
 ) -> None:
-    """Give each slot its frame's number, and its terms: the log-posterior, ``u`` and ``u²``.
+    """Give each slot its frame's number, its log-posterior, and its terms: ``u`` and ``u²``.
 
     ``u`` is the frame as the component sees it. Powers that have no room are left out.
     """
-    (chosen, log_posteriors), (means, inverse_std) = selection, ubm
-    n_features = min(frames.shape[1], terms.shape[1] - 1)
+    (chosen, log_posteriors), (means, inverse_std), powers = selection, ubm, terms.values
+    n_features = min(frames.shape[1], powers.shape[1])
     for t in range(chosen.shape[0]):
         for k in range(chosen.shape[1]):
             c, slot = np.uintp(chosen[t, k]), slots[t, k]
-            sources[slot], terms[slot, 0] = t, log_posteriors[t, k]
+            sources[slot], terms.offsets[slot] = t, log_posteriors[t, k] * LOG2_E
             for f in range(n_features):
-                terms[slot, np.uintp(1 + f)] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
-            for f in range(terms.shape[1] - 1 - n_features):
-                terms[slot, np.uintp(1 + n_features + f)] = terms[slot, np.uintp(1 + f)] ** 2
+                powers[slot, f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
+            for f in range(powers.shape[1] - n_features):
+                powers[slot, np.uintp(n_features + f)] = powers[slot, f] ** 2
+
+
+def rounded(rows: Rows) -> Rows:
+    """Round float32 values to 16 bits, each row on a scale of its own."""
+    *shape, n_values = rows.values.shape
+    shorts, scales = np.zeros((*shape, padded(n_values, 2)), np.int16), np.empty(shape, np.float32)
+    _round(rows.values.reshape(-1, n_values), shorts.reshape(scales.size, -1), scales.reshape(-1))
+    return Rows(rows.offsets, scales, shorts.view(np.int32))
+
+
+@kernel
+def _round(values: Array, shorts: NDArray, scales: Array) -> None:
+    for row in range(len(values)):
+        length = np.sqrt(simd.sum_of_squares(values[row], np.float32(0))) + np.float32(1e-15)
+        scale = length / _LONGEST_ROW
+        n_large = 0
+        for f in range(values.shape[1]):
+            n_large += abs(values[row, f]) > scale * _LARGEST_SHORT
+        scales[row] = length / _LARGEST_SHORT if n_large else scale
+        factor = np.float32(1) / scales[row]
+        for f in range(values.shape[1]):
+            shorts[row, f] = np.int32(np.rint(values[row, f] * factor))
 
 
 @register_jitable
-def _add_ratio(sums: Array, t: int, log_ratio: Array) -> None:
-    store(sums, (t, 0), load_wide(sums, (t, 0)) + simd.exp(simd.minimum(log_ratio, 80.0)))
+def _log_ratio(products: Any, table: Rows, component: int, terms: Rows, slot: int) -> Any:
+    scales = load_wide(table.scales, (component, 0)) * terms.scales[slot]
+    offsets = load_wide(table.offsets, (component, 0)) + terms.offsets[slot]
+    return simd.to_single(products) * scales + offsets
 
 
 @kernel
 def sum_ratios(
-    table: Array, group_components: NDArray, terms: Array, sources: NDArray, sums: Array
+    table: Rows, group_components: NDArray, terms: Rows, sources: NDArray, sums: Array
 ) -> None:
     """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's."""
+
+    def add_ratio(products: Any, component: int, slot: int) -> None:
+        ratio = exp2(_log_ratio(products, table, component, terms, slot))
+        store(sums, (sources[slot], 0), load_wide(sums, (sources[slot], 0)) + ratio)
+
     for t in range(len(sums)):
-        for lane in range(WIDE_LANES):
-            sums[t, lane] = 0
+        store(sums, (t, 0), wide_zeros(sums))
+    slopes, powers = table.values, terms.values
     for group in range(len(group_components)):
         component, slot = group_components[group], group * GROUP
-        i, j, k, m, n = slot + 1, slot + 2, slot + 3, slot + 4, slot + 5
-        constant = load_wide(table, (component, 0, 0))
-        a, b, c = constant + terms[slot, 0], constant + terms[i, 0], constant + terms[j, 0]
-        d, e, f = constant + terms[k, 0], constant + terms[m, 0], constant + terms[n, 0]
-        for term in range(1, terms.shape[1]):
+        a = b = c = d = e = f = wide_zeros(slopes)
+        for term in range(powers.shape[1]):
             # A cohort's tables come from main memory, in bursts that the processor cannot foresee.
             for lane in range(0, WIDE_LANES, LANES):
-                simd.prefetch(table, (component + 1, term, lane))
-            slopes = load_wide(table, (component, term, 0))
-            a += slopes * terms[slot, term]
-            b += slopes * terms[i, term]
-            c += slopes * terms[j, term]
-            d += slopes * terms[k, term]
-            e += slopes * terms[m, term]
-            f += slopes * terms[n, term]
-        _add_ratio(sums, sources[slot], a)
-        _add_ratio(sums, sources[i], b)
-        _add_ratio(sums, sources[j], c)
-        _add_ratio(sums, sources[k], d)
-        _add_ratio(sums, sources[m], e)
-        _add_ratio(sums, sources[n], f)
+                simd.prefetch(slopes, (component + 1, term, lane))
+            row = load_wide(slopes, (component, term, 0))
+            a = multiply_add(a, row, powers[slot, term])
+            b = multiply_add(b, row, powers[slot + 1, term])
+            c = multiply_add(c, row, powers[slot + 2, term])
+            d = multiply_add(d, row, powers[slot + 3, term])
+            e = multiply_add(e, row, powers[slot + 4, term])
+            f = multiply_add(f, row, powers[slot + 5, term])
+        add_ratio(a, component, slot)
+        add_ratio(b, component, slot + 1)
+        add_ratio(c, component, slot + 2)
+        add_ratio(d, component, slot + 3)
+        add_ratio(e, component, slot + 4)
+        add_ratio(f, component, slot + 5)
 
 
 @kernel
-def _sum_about_peak(table: Array, chosen: NDArray, slots: NDArray, terms: Array) -> tuple:
+def _sum_about_peak(table: Rows, chosen: NDArray, slots: NDArray, terms: Rows) -> tuple:
     """One frame's sum again, however large or small: a logarithm, and the factor that remains."""
-    peak = total = load_wide(table, (0, 0, 0))
+    peak = total = wide_zeros(table.offsets)
     for k in range(len(chosen)):
-        log_ratio = load_wide(table, (chosen[k], 0, 0)) + terms[slots[k], 0]
-        for term in range(1, terms.shape[1]):
-            log_ratio += load_wide(table, (chosen[k], term, 0)) * terms[slots[k], term]
+        products = wide_zeros(table.values)
+        for term in range(terms.values.shape[1]):
+            row = load_wide(table.values, (chosen[k], term, 0))
+            products = multiply_add(products, row, terms.values[slots[k], term])
+        log_ratio = _log_ratio(products, table, chosen[k], terms, slots[k])
         if k == 0:
             peak, total = log_ratio, log_ratio * 0 + 1
         else:
             before, peak = peak, simd.maximum(peak, log_ratio)
-            total = total * simd.exp(before - peak) + simd.exp(log_ratio - peak)
+            total = total * exp2(before - peak) + exp2(log_ratio - peak)
     return peak, total
 
 
 @kernel
-def add_logarithms(sums: Array, pairs: tuple, table: Array, owners: NDArray, totals: Array) -> None:
-    """Add the logarithm of each frame's sum to its utterance's row of ``totals``."""
+def add_logarithms(sums: Array, pairs: tuple, table: Rows, owners: NDArray, totals: Array) -> None:
+    """Add the base-2 logarithm of each frame's sum to its utterance's row of ``totals``."""
     chosen, slots, terms = pairs
-    # Logarithms are dear, so mantissas are multiplied for as long as float64 surely holds them.
-    product = np.ones(WIDE_LANES)
+    # Logarithms are dear, so an utterance's sums are multiplied, with the exponent kept apart.
+    exponents, product = wide_zeros(sums), wide_zeros(sums) + 1
+    lanes = np.empty(WIDE_LANES)
     for t in range(len(owners)):
         total, owner = load_wide(sums, (t, 0)), owners[t]
-        logarithms = load_wide(totals, (owner, 0))
         if simd.count_bits(simd.at_least(total, 1e-25) ^ simd.at_least(total, 1e30)) < WIDE_LANES:
             peak, total = _sum_about_peak(table, chosen[t], slots[t], terms)
-            logarithms += simd.widen(peak)
-        store(totals, (owner, 0), logarithms + simd.widen(simd.exponent(total)) * np.log(2.0))
-        store(product, (0,), load_wide(product, (0,)) * simd.widen(simd.mantissa(total)))
-        if t % 512 == 511 or t + 1 == len(owners) or owners[t + 1] != owner:
+            store(totals, (owner, 0), load_wide(totals, (owner, 0)) + simd.widen(peak))
+        product = product * total
+        exponents, product = exponents + exponent(product), mantissa(product)
+        if t + 1 == len(owners) or owners[t + 1] != owner:
+            store(totals, (owner, 0), load_wide(totals, (owner, 0)) + simd.widen(exponents))
+            store(lanes, (0,), simd.widen(product))
             for lane in range(WIDE_LANES):
-                totals[owner, lane] += np.log(product[lane])
-                product[lane] = 1.0
+                totals[owner, lane] += np.log2(lanes[lane])
+            exponents, product = wide_zeros(sums), wide_zeros(sums) + 1

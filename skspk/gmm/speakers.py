@@ -3,19 +3,21 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk._runtime.compiler import read_only
-from skspk._runtime.simd import WIDE_LANES, aligned_zeros
+from skspk._runtime.simd import WIDE_LANES
 from skspk._runtime.threads import thread_map
-from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks, log_likelihoods
 from skspk.gmm.mixture import Array, Mixture
+from skspk.gmm.tiles import Tile, make_tile, select, total_log_ratios
 from skspk.gmm.utterances import Recall, Utterances, afresh
 
 _CHUNK_PAIRS = 20480
+# More are read from main memory for each chunk, so longer chunks pay.
+_CACHED_TILES = 8
 
 
 def relative_to(ubm: Mixture, adapted: dict[str, Array]) -> dict[str, Array]:
@@ -63,7 +65,7 @@ class SpeakerModels:
         """The ``weights``, ``means`` or ``variances`` of some speakers, by default of all."""
         speakers = range(len(self)) if speakers is None else speakers
         if name == "means":
-            return self.ubm.means + self._stack("shifts", speakers) / self._inverse_std
+            return self.ubm.means + self._stack("shifts", speakers) / self.ubm.inverse_std
         if name == "variances":
             return self.ubm.variances * self._stack("spreads", speakers)
         return self._stack(name, speakers)
@@ -73,17 +75,29 @@ class SpeakerModels:
     ) -> Array:
         """Score ``(n_utterances, n_speakers)``, on each frame's ``n_top`` components or on all."""
         speakers = np.arange(len(self)) if speakers is None else speakers
-        if n_top is not None and n_top < len(self.ubm):
-            tiles, tile_of = np.unique(speakers // WIDE_LANES, return_inverse=True)
-            add_chunk = partial(self._top_totals, n_top, self._tables(tiles.tolist()))
-            totals = _sum_by_utterance(add_chunk, utterances, -(-_CHUNK_PAIRS // n_top))
-            totals = totals[:, tile_of * WIDE_LANES + speakers % WIDE_LANES]
-        elif self._adapted == {"weights"}:
+        if self._is_top(n_top):
+            tiles, lanes = self._tiles(speakers)
+            return self._top_scores(utterances, n_top, tiles)[:, lanes]
+        if self._adapted == {"weights"}:
             ratios = (self._stack("weights", speakers) / self.ubm.weights).T.astype(np.float32)
-            totals = _sum_by_utterance(partial(self._reweighted_totals, ratios), utterances, 2048)
-        else:
-            totals = self._exact_totals(utterances, speakers)
-        return totals / np.diff(utterances.bounds)[:, None]
+            return _mean_by_utterance(partial(self._reweighted_totals, ratios), utterances, 2048)
+        return self._exact_totals(utterances, speakers) / np.diff(utterances.bounds)[:, None]
+
+    def score_with_cohort(
+        self, cohort: "SpeakerModels", may_round: bool, utterances: Utterances, n_top: int | None
+    ) -> Array:
+        """Score these speakers, if any, and then a cohort, on one alignment."""
+        if not self._is_top(n_top):
+            return np.hstack(
+                [models.score(utterances, n_top) for models in (self, cohort) if models]
+            )
+        own, lanes = self._tiles(np.arange(len(self)))
+        others, more = cohort._tiles(np.arange(len(cohort)), may_round)
+        scores = self._top_scores(utterances, n_top, own + others)
+        return scores[:, np.append(lanes, len(own) * WIDE_LANES + more)]
+
+    def _is_top(self, n_top: int | None) -> TypeGuard[int]:
+        return n_top is not None and n_top < len(self.ubm)
 
     def _exact_totals(self, utterances: Utterances, speakers: NDArray[np.intp]) -> Array:
         reference = log_likelihoods(self.ubm, utterances)
@@ -104,76 +118,58 @@ class SpeakerModels:
             log_ratios[block.rows] = np.log(joint @ ratios / joint.sum(axis=1, keepdims=True))
         return np.add.reduceat(log_ratios, np.flatnonzero(np.diff(owners, prepend=-1)))
 
-    def _select(self, n_top: int, frames: Array) -> NDArray[np.int32]:
-        """Each frame's likeliest components, and then the bits of their log-posteriors."""
-        selection = np.zeros((2, len(frames), n_top), np.int32)
-        chosen, log_posteriors = selection[0], selection[1].view(np.float32)
-        log_posteriors[:] = np.nan
-        for block in likelihood_blocks(self.ubm, frames):
-            kernels.top_posteriors(block.log_joint, chosen[block.rows], log_posteriors[block.rows])
-        return selection
+    def _top_scores(self, utterances: Utterances, n_top: int, tiles: list[Tile]) -> Array:
+        def add_chunk(frames: Array, owners: NDArray) -> Array:
+            selection = self.recall(
+                ("top", n_top), [frames], partial(select, self.ubm, n_top, frames)
+            )
+            return total_log_ratios(self.ubm, tiles, frames, selection, owners)
 
-    def _top_totals(self, n_top: int, tiles: list[Array], frames: Array, owners: NDArray) -> Array:
-        selection = self.recall(("top", n_top), [frames], partial(self._select, n_top, frames))
-        chosen, log_posteriors = selection[0], selection[1].view(np.float32)
-        slots, groups = ratio_kernels.sort_by_component(chosen, len(self.ubm))
-        terms = np.zeros((len(groups) * ratio_kernels.GROUP, tiles[0].shape[1]), np.float32)
-        # The slots that only fill up a group add to a spare row.
-        sources = np.full(len(terms), len(frames), np.uint32)
-        sums = aligned_zeros((len(frames) + 1, WIDE_LANES), np.float32)
-        ubm = read_only(self.ubm.means), self._inverse_std
-        ratio_kernels.fill_slots(
-            read_only(frames), (chosen, log_posteriors), slots, ubm, terms, sources
-        )
-        totals = np.zeros((len(tiles), owners[-1] + 1, WIDE_LANES))
-        for tile, out in zip(tiles, totals, strict=True):
-            ratio_kernels.sum_ratios(tile, groups, terms, sources, sums)
-            ratio_kernels.add_logarithms(sums, (chosen, slots, terms), tile, owners, out)
-        return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1)
+        n_pairs = _CHUNK_PAIRS * (2 if len(tiles) > _CACHED_TILES else 1)
+        return _mean_by_utterance(add_chunk, utterances, -(-n_pairs // n_top))
 
-    @cached_property
-    def _inverse_std(self) -> Array:
-        return self.ubm.variances**-0.5
+    def _log_ratio_terms(self, speakers: range) -> tuple[Array, Array]:
+        """A component's log-ratio to the UBM's: a constant, and slopes in ``u`` and ``u²``.
 
-    def _log_ratio_terms(self, speakers: range) -> list[Array]:
-        """A component's log-ratio to the UBM's, as a polynomial in ``u = (x - mean) / std``."""
-        constant = np.log(self._stack("weights", speakers) / self.ubm.weights)[..., None]
+        ``u = (x - mean) / std``.
+        """
+        constant = np.log(self._stack("weights", speakers) / self.ubm.weights)
         if self._adapted == {"weights"}:
-            return [constant]
+            return constant, np.empty((*constant.shape, 0))
         shift = self._stack("shifts", speakers)
         if "spreads" not in self._adapted:
-            return [constant - np.einsum("scf,scf->sc", shift, shift)[..., None] / 2, shift]
+            return constant - np.einsum("scf,scf->sc", shift, shift) / 2, shift
         sharpness = 1 / self._stack("spreads", speakers)
-        constant += np.sum(np.log(sharpness) - sharpness * shift**2, axis=2, keepdims=True) / 2
-        return [constant, sharpness * shift, (1 - sharpness) / 2]
+        constant += np.sum(np.log(sharpness) - sharpness * shift**2, axis=2) / 2
+        return constant, np.concatenate([sharpness * shift, (1 - sharpness) / 2], axis=2)
 
     @cached_property
-    def _built(self) -> dict[int, Array]:
+    def _built(self) -> dict[tuple[int, bool], Tile]:
         return {}
 
-    def _tables(self, tiles: list[int]) -> list[Array]:
-        """The polynomials of each tile of speakers, ``(component, term, lane)``.
+    def _tiles(
+        self, speakers: NDArray[np.intp], may_round: bool = False
+    ) -> tuple[list[Tile], NDArray[np.intp]]:
+        """The tiles that hold some speakers, and each one's lane among them.
 
         A tile is built when it is first scored, so one claim costs the same among many speakers.
         """
 
-        def build(tile: int) -> None:
-            first = tile * WIDE_LANES
-            terms = self._log_ratio_terms(range(len(self))[first : first + WIDE_LANES])
-            speakers = np.concatenate(terms, axis=2, dtype=np.float32)
-            table = aligned_zeros((*speakers.shape[1:], WIDE_LANES), np.float32)
-            table[:, :, : len(speakers)] = speakers.transpose(1, 2, 0)
-            self._built[tile] = table
+        def build(number: int) -> None:
+            own = range(len(self))[number * WIDE_LANES :][:WIDE_LANES]
+            self._built[number, may_round] = make_tile(*self._log_ratio_terms(own), may_round)
 
-        if missing := [tile for tile in tiles if tile not in self._built]:
+        numbers, tile_of = np.unique(speakers // WIDE_LANES, return_inverse=True)
+        if missing := [n for n in numbers.tolist() if (n, may_round) not in self._built]:
             thread_map(build, missing)
-        return [self._built[tile] for tile in tiles]
+        tiles = [self._built[n, may_round] for n in numbers.tolist()]
+        return tiles, tile_of * WIDE_LANES + speakers % WIDE_LANES
 
 
-def _sum_by_utterance(
+def _mean_by_utterance(
     add_chunk: Callable[[Array, NDArray], Array], utterances: Utterances, chunk_frames: int
 ) -> Array:
-    """Total each utterance over chunks, where ``add_chunk(frames, owners)`` totals one chunk."""
+    """Average each utterance over chunks, where ``add_chunk(frames, owners)`` totals one chunk."""
 
     def of_chunk(chunk: slice) -> tuple[int, Array]:
         owners = utterances.owners(chunk)
@@ -186,4 +182,5 @@ def _sum_by_utterance(
             totals[first : first + len(part)] += part
         return totals
 
-    return thread_map(of_chunk, utterances.chunks(chunk_frames), collect)
+    totals = thread_map(of_chunk, utterances.chunks(chunk_frames), collect)
+    return totals / np.diff(utterances.bounds)[:, None]

@@ -21,6 +21,8 @@ from skspk.scoring.wrappers.base import SystemWrapper, models_from
 
 _USUAL_HIGHEST = 100
 _FOLDS = 5
+# Rounding errors cancel in the mean and deviation of so many scores.
+_ENOUGH_TO_ROUND = 100
 
 
 class ScoreNormalizer(SystemWrapper):
@@ -211,10 +213,17 @@ class ScoreNormalizer(SystemWrapper):
         return Models.from_arrays(models, model=models.values(), norms=norms.T)
 
     def _scores(self, probes: Any, models: Models, cells: tuple[Rows, Rows] | None) -> Array:
-        scores, norms = super()._scores(probes, models, cells), []
+        norms = []
+        if self._cohort is not None:
+            whole = Models() if cells else self._inner(models)
+            may_round = min(self.n_highest_ or np.inf, len(self._cohort)) >= _ENOUGH_TO_ROUND
+            scores, cohort_scores = self._classifier._score_with_cohort(
+                probes, whole, self._cohort, may_round
+            )
+        if cells or self._cohort is None:
+            scores = super()._scores(probes, models, cells)
         rows, columns = cells or (np.arange(len(scores))[:, None], np.arange(len(models)))
         if self._cohort is not None:
-            cohort_scores = self._classifier.score_models(probes, self._cohort)
             norms.append(self._norms(cohort_scores, self.cohort_rows_)[:, rows])
         if self.impostors_ is not None:
             norms.append(models.stacked("norms").T[:, columns])

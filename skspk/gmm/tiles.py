@@ -1,0 +1,81 @@
+"""Top-C scoring of a chunk of frames, against a tile of speakers at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skspk._runtime.compiler import read_only
+from skspk._runtime.powers import LOG2_E
+from skspk._runtime.simd import MULTIPLIES_SHORTS, WIDE_LANES, aligned_zeros
+from skspk.gmm import kernels, ratio_kernels
+from skspk.gmm.likelihood import likelihood_blocks
+from skspk.gmm.mixture import Array, Mixture
+from skspk.gmm.ratio_kernels import Rows
+
+
+class Tile(NamedTuple):
+    """Some speakers' log-ratios to the UBM's components, as polynomials, with a speaker a lane."""
+
+    table: Rows
+    n_terms: int
+    is_rounded: bool
+
+
+def make_tile(constants: Array, slopes: Array, may_round: bool) -> Tile:
+    """Lay out ``(speaker, component)`` constants and ``(speaker, component, term)`` slopes.
+
+    Rounding to 16 bits halves the time and the memory, and moves a score by about 1e-6.
+    """
+    offsets, values = (np.multiply(a, LOG2_E, dtype=np.float32) for a in (constants, slopes))
+    rows, n_terms = Rows(offsets, np.ones_like(offsets), values), slopes.shape[2]
+    if is_rounded := may_round and MULTIPLIES_SHORTS and n_terms > 0:
+        rows = ratio_kernels.rounded(rows)
+    return Tile(Rows(*map(_into_lanes, rows)), n_terms, is_rounded)
+
+
+def _into_lanes(speakers: NDArray) -> NDArray:
+    lanes = aligned_zeros((*speakers.shape[1:], WIDE_LANES), speakers.dtype)
+    lanes[..., : len(speakers)] = np.moveaxis(speakers, 0, -1)
+    return lanes
+
+
+def select(ubm: Mixture, n_top: int, frames: Array) -> NDArray[np.int32]:
+    """Each frame's likeliest components, and then the bits of their log-posteriors."""
+    selection = np.zeros((2, len(frames), n_top), np.int32)
+    chosen, log_posteriors = selection[0], selection[1].view(np.float32)
+    log_posteriors[:] = np.nan
+    for block in likelihood_blocks(ubm, frames):
+        kernels.top_posteriors(block.log_joint, chosen[block.rows], log_posteriors[block.rows])
+    return selection
+
+
+def total_log_ratios(
+    ubm: Mixture, tiles: list[Tile], frames: Array, selection: NDArray, owners: NDArray
+) -> Array:
+    """Sum the frames of each owner, ``(n_owners, n_tiles * WIDE_LANES)``."""
+    chosen, log_posteriors = selection[0], selection[1].view(np.float32)
+    slots, groups = ratio_kernels.sort_by_component(chosen, len(ubm))
+    n_slots = len(groups) * ratio_kernels.GROUP
+    # The slots that only fill up a group add to a spare row.
+    sources = np.full(n_slots, len(frames), np.uint32)
+    sums = aligned_zeros((len(frames) + 1, WIDE_LANES), np.float32)
+    components = read_only(ubm.means), ubm.inverse_std
+
+    terms_of = {}
+    for n_terms in {tile.n_terms for tile in tiles}:
+        offsets = np.zeros(n_slots, np.float32)
+        terms = Rows(offsets, offsets + 1, np.zeros((n_slots, n_terms), np.float32))
+        ratio_kernels.fill_slots(
+            read_only(frames), (chosen, log_posteriors), slots, components, terms, sources
+        )
+        terms_of[n_terms, False] = terms
+    for n_terms in {tile.n_terms for tile in tiles if tile.is_rounded}:
+        terms_of[n_terms, True] = ratio_kernels.rounded(terms_of[n_terms, False])
+
+    totals = np.zeros((len(tiles), owners[-1] + 1, WIDE_LANES))
+    for (table, n_terms, is_rounded), out in zip(tiles, totals, strict=True):
+        terms = terms_of[n_terms, is_rounded]
+        ratio_kernels.sum_ratios(table, groups, terms, sources, sums)
+        ratio_kernels.add_logarithms(sums, (chosen, slots, terms), table, owners, out)
+    return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1) / LOG2_E

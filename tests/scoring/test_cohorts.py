@@ -1,0 +1,94 @@
+"""A large cohort is scored in 16 bits, on the alignment that the enrolled speakers use."""
+
+import os
+import pickle
+import platform
+import subprocess
+import sys
+
+import numpy as np
+import oracles
+import pytest
+from numpy.testing import assert_allclose
+
+from skspk import MAPAdaptedGMM, MMIEWeightGMM, ScoreNormalizer
+from skspk._runtime.simd import MULTIPLIES_SHORTS
+from skspk.gmm import ratio_kernels, speakers
+
+N_COHORT = 110
+
+
+def normalizer(classifier=MAPAdaptedGMM, n_features=13, n_cohort=N_COHORT, **options):
+    """Return it fitted on three speakers and a cohort, and some tests."""
+    ubm = oracles.random_ubm(24, n_features)
+    X = [oracles.speak(ubm, 60, seed) for seed in range(n_cohort + 8)]
+    fitted = ScoreNormalizer(classifier(ubm, **options))
+    return fitted.fit(X[:-5], [0, 1, 2] + [-1] * n_cohort), [*X[-5:], X[0][:1]]
+
+
+def t_norm(fitted, tests):
+    """By the definition, in float64."""
+
+    def scores(gmm):
+        models = list(zip(gmm.weights_, gmm.means_, gmm.covariances_, strict=True))
+        ubm = oracles.parameters(gmm.ubm_)
+        return np.array([[oracles.score(x, m, ubm, gmm.n_top) for m in models] for x in tests])
+
+    cohort = scores(fitted.cohort_)
+    return (scores(fitted.estimator_) - cohort.mean(axis=1)[:, None]) / cohort.std(axis=1)[:, None]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"n_features": 1},
+        {"n_features": 38},
+        {"adapt": "mvw"},
+        {"n_top": None},
+        {"relevance_factor": 200},
+        {"classifier": MMIEWeightGMM},
+    ],
+    ids=str,
+)
+def test_t_norm_matches_its_definition(options):
+    fitted, tests = normalizer(**options)
+    expected = t_norm(fitted, tests)
+    assert_allclose(fitted.score_matrix(tests), expected, atol=1e-4)
+    rows, columns = [4, 0, 4], [2, 1, 0]
+    assert_allclose(fitted.score_pairs(tests, rows, columns), expected[rows, columns], atol=1e-4)
+
+
+def test_far_frames_overflow_nothing_and_leave_their_neighbours_alone():
+    fitted, tests = normalizer()
+    far = tests[0].copy()
+    far[::7, 3] += 3000
+    scores = fitted.score_matrix([*tests, far])
+    assert_allclose(scores[:-1], fitted.score_matrix(tests), atol=1e-5)
+    assert_allclose(scores[-1:], t_norm(fitted, [far]), atol=1e-4)
+
+
+@pytest.mark.parametrize("n_cohort", [20, N_COHORT])
+def test_frames_are_aligned_once_and_only_a_large_cohort_is_rounded(n_cohort, count_calls):
+    fitted, tests = normalizer(n_cohort=n_cohort)
+    alignments, roundings = count_calls(speakers, "select"), count_calls(ratio_kernels, "rounded")
+    fitted.score_matrix(tests)
+    assert len(alignments) == 1
+    assert bool(roundings) == (MULTIPLIES_SHORTS and n_cohort == N_COHORT)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="These are x86's instructions.")
+@pytest.mark.parametrize("features", ["", "+avx2,+fma"][: 1 + MULTIPLIES_SHORTS])
+def test_older_processors_give_the_same_scores(features, tmp_path):
+    fitted, tests = normalizer()
+    code = (
+        "import pickle, sys; fitted, tests = pickle.load(sys.stdin.buffer); "
+        "pickle.dump(fitted.score_matrix(tests), sys.stdout.buffer)"
+    )
+    target = {"CPU_NAME": "x86-64", "CPU_FEATURES": features, "CACHE_DIR": str(tmp_path)}
+    output = subprocess.check_output(
+        [sys.executable, "-c", code],
+        input=pickle.dumps((fitted, tests)),
+        env=os.environ | {f"NUMBA_{name}": value for name, value in target.items()},
+    )
+    assert_allclose(pickle.loads(output), t_norm(fitted, tests), atol=1e-4)
