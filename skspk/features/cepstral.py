@@ -10,13 +10,20 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.cluster import is_dask, map_partitions
-from skspk._base.frames import Frames, describe_step, name_utterance
+from skspk._base.frames import Frames, FrontEnd, describe_step, name_utterance
 from skspk._base.validation import check_choice, check_number
 from skspk.features.analysis import Analysis
 from skspk.features.bandwidth import NARROW_RATE, is_narrow
 from skspk.features.front_end import AudioFrontEnd
 from skspk.features.memory import map_remembering
-from skspk.features.recordings import Decoded, is_simulated, list_recordings, shared, source_of
+from skspk.features.recordings import (
+    Decoded,
+    Mono,
+    is_simulated,
+    list_recordings,
+    shared,
+    source_of,
+)
 from skspk.io import audio_rate
 
 HIGHEST_LEARNED_RATE = 16000
@@ -34,6 +41,23 @@ class _Survey(NamedTuple):
     lowest: str  # The name of the recording with the lowest rate.
     size: int
     n_wide: int
+
+
+class _Extractor(NamedTuple):
+    """What a fitted front end does with one recording."""
+
+    analysis: Analysis
+    front_end: FrontEnd
+    checks_rate: bool
+    checks_band: bool
+
+    def __call__(self, audio: Mono, is_simulated: bool) -> Frames:
+        analysis, is_checked = self.analysis, self.checks_band and not is_simulated
+        if self.checks_rate and audio.rate < 2 * analysis.fmax:
+            raise ValueError(analysis.lacks_bands(f"sampled at {audio.rate} Hz", audio.rate))
+        # Fused systems may differ only in what comes after this step.
+        frames = shared(audio, (analysis, is_checked), partial(analysis.extract, audio, is_checked))
+        return frames.copy() if isinstance(audio, Decoded) else frames
 
 
 class CepstralFeatures(AudioFrontEnd):
@@ -141,8 +165,15 @@ class CepstralFeatures(AudioFrontEnd):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the band of the audio, and its sample rate unless that is given."""
+        self._check_parameters()
+        return self._learn(
+            map_partitions(self._survey, X).compute() if is_dask(X) else self._survey(X)
+        )
+
+    def _check_parameters(self) -> None:
         self._analysis(self.sample_rate or _HIGHEST_RATE)
-        parts = map_partitions(self._survey, X).compute() if is_dask(X) else self._survey(X)
+
+    def _learn(self, parts: list[_Survey]) -> Self:
         is_wideband = 2 * sum(part.n_wide for part in parts) > sum(part.size for part in parts)
         rate = self.sample_rate or self._choose_rate(parts, is_wideband)
         self.sample_rate_, self.is_wideband_ = self._analysis(rate).sample_rate, is_wideband
@@ -150,29 +181,25 @@ class CepstralFeatures(AudioFrontEnd):
 
     def transform(self, X: Any) -> Any:
         """Return a list with the frames of each recording; for a Dask bag, a lazy bag."""
-        analysis = self._fitted_analysis()
+        extractor = self._extractor()
         if is_dask(X):
             return map_partitions(self.transform, X)
-        front_end = (describe_step(self, **vars(analysis)),)
-        refuses = self.narrowband == "refuse"
-        checks_band = refuses and getattr(self, "is_wideband_", False)
 
         def extract(recording: Any) -> Frames:
-            audio = self.read(recording)
-            if refuses and audio.rate < 2 * analysis.fmax:
-                raise ValueError(analysis.lacks_bands(f"sampled at {audio.rate} Hz", audio.rate))
-            is_checked = checks_band and not is_simulated(recording)
-            work = partial(analysis.extract, audio, is_checked)
-            if not isinstance(audio, Decoded):
-                return work()
-            # Fused systems may differ only in what comes after this step.
-            return shared(audio, (analysis, is_checked), work).copy()
+            return extractor(self.read(recording), is_simulated(recording))
 
-        recordings, settings = list_recordings(X), (self.channel, front_end, refuses, checks_band)
+        recordings, settings = list_recordings(X), (self.channel, *extractor[1:])
         utterances = map_remembering(extract, recordings, self.memory, settings)
         for frames, recording in zip(utterances, recordings, strict=True):
-            frames.front_end, frames.source = front_end, source_of(recording)
+            frames.front_end, frames.source = extractor.front_end, source_of(recording)
         return utterances
+
+    def _extractor(self) -> _Extractor:
+        analysis, refuses = self._fitted_analysis(), self.narrowband == "refuse"
+        front_end = (describe_step(self, **vars(analysis)),)
+        return _Extractor(
+            analysis, front_end, refuses, refuses and getattr(self, "is_wideband_", False)
+        )
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Name the features: ``c1``, ..., then ``dc1``, ..., then ``ddc1``, ...."""

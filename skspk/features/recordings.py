@@ -58,6 +58,13 @@ def as_decoded(audio: Mono) -> Decoded:
     return audio if isinstance(audio, Decoded) else Decoded.of(audio, "", 0)
 
 
+def decoded_from(audio: Mono, recording: Any, row: int) -> Decoded:
+    """Note what error messages and checks need to know of the recording that was read."""
+    decoded = Decoded.of(audio, source_of(recording), row)
+    decoded.is_simulated = is_simulated(recording)
+    return decoded
+
+
 def is_simulated(recording: Any) -> bool:
     """Whether we made it ourselves: copies for training are band-limited on purpose."""
     return getattr(recording, "is_simulated", isinstance(recording, Mono))

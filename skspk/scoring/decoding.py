@@ -1,13 +1,20 @@
 """Reading each recording once for all the front ends of a system."""
 
+import copy
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
 from skspk._base.cluster import is_dask
-from skspk.features import AudioFrontEnd
-from skspk.features.recordings import Decoded, Mono, is_simulated, list_recordings, source_of
+from skspk.features import AudioFrontEnd, CepstralFeatures, ProsodicFeatures
+from skspk.features.recordings import Decoded, decoded_from, list_recordings
+from skspk.features.together import fit_transform_together
+from skspk.scoring.routing import Metadata, fit_system
 from skspk.scoring.systems import first_steps
 
 # Bounds the audio and the spectrograms that are held at one time.
@@ -33,7 +40,8 @@ def decoded_runs(system: Any, X: Any) -> Iterator[Any]:
     while len(rows := np.arange(start, min(start + size, len(recordings)))):
         run = reader.read_rows(recordings, rows)
         yield [
-            _decoded(audio, recordings[i], i) for i, audio in zip(rows.tolist(), run, strict=True)
+            decoded_from(audio, recordings[i], i)
+            for i, audio in zip(rows.tolist(), run, strict=True)
         ]
         seconds = np.mean([len(samples) / rate for samples, rate in run])
         start, size = (
@@ -42,10 +50,30 @@ def decoded_runs(system: Any, X: Any) -> Iterator[Any]:
         )
 
 
-def _decoded(audio: Mono, recording: Any, row: int) -> Decoded:
-    decoded = Decoded.of(audio, source_of(recording), row)
-    decoded.is_simulated = is_simulated(recording)
-    return decoded
+def fit_systems(systems: list[Any], X: Any, y: NDArray, metadata: Metadata) -> Iterator[Any]:
+    """Fit a clone of each. Pipelines that start with cepstra, and read alike, share that work."""
+    ways = [_way_of_reading(s[0]) if _starts_with_cepstra(s) else None for s in systems]
+    usual = max(ways, key=lambda way: ways.count(way) * bool(way))
+    if usual is None or ways.count(usual) < 2 or is_dask(X):
+        yield from (fit_system(system, X, y, metadata) for system in systems)
+        return
+    front_ends = {i: clone(systems[i][0]) for i, way in enumerate(ways) if way == usual}
+    with closing(fit_transform_together(list(front_ends.values()), X)) as features:
+        for i, system in enumerate(systems):
+            if i not in front_ends:
+                yield fit_system(system, X, y, metadata)
+                continue
+            rest = copy.copy(system)
+            (name, _), *rest.steps = system.steps
+            fitted = fit_system(rest, next(features), y, metadata)
+            fitted.steps.insert(0, (name, front_ends[i]))
+            yield fitted
+
+
+def _starts_with_cepstra(system: Any) -> bool:
+    """A subclass may fit in a way of its own, and a pipeline's ``memory`` has to see every step."""
+    is_plain = type(system) is Pipeline and len(system) > 1 and system.memory is None
+    return is_plain and type(system[0]) in (CepstralFeatures, ProsodicFeatures)
 
 
 def _way_of_reading(step: Any) -> tuple | None:

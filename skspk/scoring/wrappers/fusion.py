@@ -13,8 +13,8 @@ from skspk._runtime.heap import release_free_memory
 from skspk._runtime.threads import spare_threads
 from skspk.gmm.mixture import Array
 from skspk.scoring.calibration import ScoreCalibrator
-from skspk.scoring.decoding import decoded_runs
-from skspk.scoring.routing import Metadata, fit_system
+from skspk.scoring.decoding import decoded_runs, fit_systems
+from skspk.scoring.routing import Metadata
 from skspk.scoring.systems import classifier_of, run_front_end, with_models
 from skspk.scoring.wrappers.base import SystemWrapper, models_from, scores_from
 from skspk.scoring.wrappers.held_out import held_out_trials
@@ -23,9 +23,10 @@ from skspk.scoring.wrappers.held_out import held_out_trials
 class ScoreFusion(SystemWrapper):
     """Combine the scores of named systems, as ``VotingClassifier`` combines votes.
 
-    ``X`` is whatever the systems take. To score or enrol, each recording is decoded once. Steps
-    that the systems have in common go before the fusion, in a ``Pipeline``. A system's parameters
-    are reached by its name, as in ``gmm__method``.
+    ``X`` is whatever the systems take. To score or enrol, each recording is decoded once; in
+    ``fit``, once for all the pipelines that start with :class:`CepstralFeatures`. Other steps that
+    the systems have in common go before the fusion, in a ``Pipeline``. A system's parameters are
+    reached by its name, as in ``gmm__method``.
 
     Parameters
     ----------
@@ -79,8 +80,8 @@ class ScoreFusion(SystemWrapper):
                 )
             self.weights_, self.intercept_ = weights / weights.sum(), 0.0
         fitted = []
-        for system in systems:
-            fitted.append(fit_system(system, X, y, metadata))
+        for system in fit_systems(systems, X, y, metadata):
+            fitted.append(system)
             release_free_memory()
         return fuse_models(self._keep(fitted))
 
