@@ -11,11 +11,11 @@ from typing import Any
 import numba
 from numpy.typing import NDArray
 
-from skspk._runtime import powers, simd
+from skspk._runtime import simd
 
 # numba's cache notices changes only to a kernel's own file, not to the vector code that it inlines.
-_VECTOR_SOURCE = Path(simd.__file__).read_bytes() + Path(powers.__file__).read_bytes()
-_VECTOR_CODE = f"{simd.WIDE_LANES}_{zlib.crc32(_VECTOR_SOURCE):08x}"
+_VECTOR_FILES = [Path(__file__).with_name(f"{name}.py") for name in ("simd", "powers", "shorts")]
+_VECTOR_CODE = f"{simd.WIDE_LANES}_{zlib.crc32(b''.join(map(Path.read_bytes, _VECTOR_FILES))):08x}"
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import register_jitable
 
-from skspk._runtime.simd import HAS_AVX512, LANES, intrinsic, lower, maximum, minimum
+from skspk._runtime.simd import HAS_AVX512, LANES, call, intrinsic, lower, maximum, minimum
 
 LOG2_E = 1.4426950408889634
 # The polynomial, less its constant 1, that is nearest to 2**x from 0 to 1: within 1e-7 of it.
@@ -55,7 +55,7 @@ def _scale(_: Any, vector: Any, power: Any) -> tuple:
 
 
 def _floor(builder: Any, a: Any) -> Any:
-    return _call(builder, f"llvm.floor.v{a.type.count}f32", [a])
+    return call(builder, f"llvm.floor.v{a.type.count}f32", [a])
 
 
 def _avx512(builder: Any, name: str, vectors: list, *options: Any) -> Any:
@@ -69,13 +69,8 @@ def _avx512(builder: Any, name: str, vectors: list, *options: Any) -> Any:
     for first in range(0, count, LANES):
         own = [lanes(vector, vector, first, LANES) for vector in vectors]
         operands = [*own, *options, own[0], _ALL_LANES, _USUAL_ROUNDING]
-        results.append(_call(builder, f"llvm.x86.avx512.mask.{name}.ps.512", operands))
+        results.append(call(builder, f"llvm.x86.avx512.mask.{name}.ps.512", operands))
     return lanes(results[0], results[-1], 0, count)
-
-
-def _call(builder: Any, name: str, operands: list) -> Any:
-    kind = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
 
 def _bits(builder: Any, floats: Any) -> Any:

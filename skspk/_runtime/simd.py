@@ -30,7 +30,7 @@ HAS_AVX512 = {"+avx512f", "+avx512dq"} <= _FEATURES
 WIDE_LANES = 32 if HAS_AVX512 else 16
 # Without an instruction to convert them, float16 would need a library that may not be there.
 READS_HALVES = not {"+f16c", "+neon"}.isdisjoint(_FEATURES)
-# Whether `multiply_add` is faster on pairs of int16 than on floats.
+# Whether `shorts.multiply_add` is faster on pairs of int16 than on floats.
 MULTIPLIES_SHORTS = "+avx2" in _FEATURES
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
@@ -50,6 +50,13 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
     memory = np.zeros(size + 64, dtype)
     start = -np.intp(memory.ctypes.data) % 64 // memory.itemsize
     return memory[start : start + size].reshape(shape)
+
+
+def to_panels(rows: NDArray) -> NDArray:
+    """Give each row a lane, ``(n_panels, n_columns, WIDE_LANES)``. The rows fill whole panels."""
+    panels = aligned_zeros((len(rows) // WIDE_LANES, rows.shape[1], WIDE_LANES), rows.dtype)
+    panels[:] = rows.reshape(len(panels), WIDE_LANES, -1).transpose(0, 2, 1)
+    return panels
 
 
 class Vector(types.Type):
@@ -85,6 +92,12 @@ def lower(result: Any, given: tuple, emit: Callable[..., Any], common: Any = Non
         return emit(builder, *(spread(context, builder, *pair) for pair in pairs))
 
     return result(*given), generate
+
+
+def call(builder: Any, name: str, operands: list) -> Any:
+    """Call one of LLVM's functions, whose result is of its first operand's type."""
+    kind = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: list, vector: Vector) -> Any:
@@ -161,10 +174,19 @@ def full(_: Any, scalar: Any) -> tuple:
 
 @intrinsic
 def widen(_: Any, vector: Any) -> tuple:
-    """Convert float32 lanes to float64."""
+    """Convert float lanes to float64."""
     doubles = ir.VectorType(ir.DoubleType(), vector.lanes)
     result = Vector(types.float64, vector.lanes)
     return lower(result, (vector,), lambda builder, a: builder.fpext(a, doubles))
+
+
+@intrinsic
+def to_single(_: Any, vector: Any) -> tuple:
+    """Convert float or int32 lanes to float32."""
+    singles = ir.VectorType(ir.FloatType(), vector.lanes)
+    cast = ir.IRBuilder.sitofp if vector.dtype == types.int32 else ir.IRBuilder.fptrunc
+    result = Vector(types.float32, vector.lanes)
+    return lower(result, (vector,), lambda builder, a: cast(builder, a, singles))
 
 
 def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
@@ -186,35 +208,6 @@ _define_operator(operator.add, "fadd")
 _define_operator(operator.iadd, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
-
-
-@intrinsic
-def multiply_add(_: Any, sums: Any, a: Any, b: Any) -> tuple:
-    """``sums + a * b``. An int32 lane of ``a`` or ``b`` is two int16s, whose products are added."""
-
-    def emit(builder: Any, sums: Any, a: Any, b: Any) -> Any:
-        if not isinstance(sums.type.element, ir.IntType):
-            return builder.fadd(sums, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
-        n = sums.type.count
-        shorts, whole = (ir.VectorType(ir.IntType(bits), 2 * n) for bits in (16, 32))
-        both = builder.mul(*(builder.sext(builder.bitcast(v, shorts), whole) for v in (a, b)))
-        halves = [
-            builder.shuffle_vector(both, both, sums.type([*range(i, 2 * n, 2)])) for i in (0, 1)
-        ]
-        return builder.add(sums, builder.add(*halves))
-
-    return lower(a, (sums, a, b), emit, a)
-
-
-@intrinsic
-def to_single(_: Any, vector: Any) -> tuple:
-    """Convert int32 lanes to float32, or leave float32 lanes as they are."""
-    singles = ir.VectorType(ir.FloatType(), vector.lanes)
-
-    def emit(builder: Any, a: Any) -> Any:
-        return a if a.type == singles else builder.sitofp(a, singles)
-
-    return lower(Vector(types.float32, vector.lanes), (vector,), emit)
 
 
 @intrinsic
@@ -308,17 +301,3 @@ def largest(_: Any, vector: Any) -> tuple:
 def total(_: Any, vector: Any) -> tuple:
     """The sum of the lanes."""
     return lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, ir.IRBuilder.fadd))
-
-
-@register_jitable
-def sum_of_squares(values: NDArray, offset: Any) -> float:
-    """The sum of the squared distances of float32 values from ``offset``."""
-    whole = len(values) // LANES * LANES
-    sums = full(np.float32(0))
-    for i in range(0, whole, LANES):
-        deviations = load(values, (i,)) - offset
-        sums += deviations * deviations
-    result = total(sums)
-    for i in range(whole, len(values)):
-        result += (values[i] - offset) ** 2
-    return result

@@ -68,7 +68,7 @@ def _prepare_frame(frame: Array, taper: Array, preemphasis: float, out: Array) -
     out[0] = (frame[0] - leak * frame[0] - rest) * taper[0]
     for i in range(len(frame) - 1):
         out[i + 1] = (frame[i + 1] - leak * frame[i] - rest) * taper[i + 1]
-    return simd.sum_of_squares(frame, offset)
+    return _sum_of_squares(frame, offset)
 
 
 @kernel
@@ -80,6 +80,19 @@ def _sum(values: Array) -> float:
     total = simd.total(sums)
     for i in range(whole, len(values)):
         total += values[i]
+    return total
+
+
+@kernel
+def _sum_of_squares(values: Array, offset: float) -> float:
+    whole = len(values) // LANES * LANES
+    sums = simd.full(np.float32(0))
+    for i in range(0, whole, LANES):
+        deviations = load(values, (i,)) - offset
+        sums += deviations * deviations
+    total = simd.total(sums)
+    for i in range(whole, len(values)):
+        total += (values[i] - offset) ** 2
     return total
 
 

@@ -1,17 +1,24 @@
 """The inner loops of alignment: from a block's likelihoods to posteriors and statistics."""
 
+from typing import Any
+
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2
+from skspk._runtime.shorts import LONGEST_ROW, multiply_add, round_rows
 from skspk._runtime.simd import LANES, aligned_zeros, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
+from skspk.gmm.screening import LONGEST_FRAME, MARGIN, Screen
 
 FRAMES_AT_ONCE = 6
 # A multiple of those, and few enough to stay in the cache.
 _BLOCK_FRAMES = 48
+# Components this many nats below a frame's best are so faint that their screened values will do.
+_EXACT_WITHIN = np.float32(8)
 
 
 @kernel
@@ -61,8 +68,10 @@ def project(expanded: Array, panels: Array, out: Array) -> None:
 
 
 @kernel
-def evaluate(expanded: Array, panels: Array, out: Array) -> None:
-    """Give each row's log(weight × density) under the components in a mixture's panels."""
+def evaluate(expanded: Array, panels: Array, screen: Screen, out: Array) -> None:
+    """Give each row's log(weight × density) under each component: roughly, if there is a screen."""
+    if len(screen.rows):
+        return _evaluate_roughly(expanded, screen, out)
     n_panels, depth, lanes = panels.shape
     for panel in range(n_panels):
         # More frames at once would not fit in sixteen registers.
@@ -78,6 +87,65 @@ def evaluate(expanded: Array, panels: Array, out: Array) -> None:
             store(out, (t, panel * lanes), a)
             store(out, (t + 1, panel * lanes), b)
             store(out, (t + 2, panel * lanes), c)
+
+
+@kernel
+def _evaluate_roughly(expanded: Array, screen: Screen, out: Array) -> None:
+    shorts, scales = np.empty(expanded.shape, np.int16), np.empty(len(expanded), np.float32)
+    round_rows(expanded, shorts, scales)
+    frames, (n_panels, depth, lanes) = shorts.view(np.int32), screen.panels.shape
+
+    def put(products: Any, t: int, first: int) -> None:
+        factors = load_wide(screen.scales, (first,)) * scales[t]
+        store(
+            out,
+            (t, first),
+            simd.to_single(products) * factors + load_wide(screen.constants, (first,)),
+        )
+
+    for panel in range(n_panels):
+        for t in range(0, len(expanded), FRAMES_AT_ONCE):
+            a = b = c = d = e = f = simd.wide_zeros(frames)
+            for k in range(depth):
+                row = load_wide(screen.panels, (panel, k, 0))
+                a = multiply_add(a, row, frames[t, k])
+                b = multiply_add(b, row, frames[t + 1, k])
+                c = multiply_add(c, row, frames[t + 2, k])
+                d = multiply_add(d, row, frames[t + 3, k])
+                e = multiply_add(e, row, frames[t + 4, k])
+                f = multiply_add(f, row, frames[t + 5, k])
+            put(a, t, panel * lanes)
+            put(b, t + 1, panel * lanes)
+            put(c, t + 2, panel * lanes)
+            put(d, t + 3, panel * lanes)
+            put(e, t + 4, panel * lanes)
+            put(f, t + 5, panel * lanes)
+    for t in range(len(expanded)):
+        is_far = scales[t] * LONGEST_ROW > LONGEST_FRAME
+        for i in range(n_panels * lanes if is_far else len(screen.narrow)):
+            component = i if is_far else screen.narrow[i]
+            out[t, component] = _exactly(expanded, t, screen, component)
+
+
+@register_jitable(inline="always")
+def _exactly(expanded: Array, t: int, screen: Screen, component: int) -> float:
+    rows, squares = screen.rows, simd.full(np.float32(0))
+    for f in range(0, rows.shape[2], LANES):
+        z = load(expanded, (t, 1 + f))
+        u = load(rows, (component, 0, f)) * z + load(rows, (component, 1, f))
+        squares += u * u
+    return screen.peaks[component] - simd.total(squares)
+
+
+@register_jitable(inline="always")
+def _refine(source: tuple, t: int, bound: float, gathered: tuple, start: int, end: int) -> None:
+    """Make exact those of a frame's gathered values that reach ``bound``, if they were screened."""
+    (expanded, screen), (values, components) = source, gathered
+    for first in range(start, end if len(screen.rows) else start, LANES):
+        bits = simd.at_least(load(values, (first,)), bound)
+        while bits:
+            i, bits = np.uintp(first + simd.lowest_bit(bits)), bits & (bits - 1)
+            values[i] = _exactly(expanded, t, screen, np.uint32(components[i]))
 
 
 @kernel
@@ -107,6 +175,7 @@ def _gather(
 @kernel
 def sparse_posteriors(
     log_joint: Array,
+    source: tuple,
     reach: float,
     values: Array,
     components: NDArray,
@@ -124,6 +193,7 @@ def sparse_posteriors(
         start = np.intp(bounds[t])
         end = _gather(log_joint, t, np.float32(peak - reach), values, components, start)
         store(values, (end,), lowest)
+        _refine(source, t, peak - _EXACT_WITHIN, (values, components), start, end)
 
         sums = simd.full(np.float32(0))
         for i in range(start, end, LANES):
@@ -172,7 +242,7 @@ def add_blocks(frames: Array, model: tuple, limits: tuple, sums: tuple, skipped:
 
     A block with a frame too far out for that is left out, and marked in ``skipped``.
     """
-    (centre, scale, panels), (farthest, reach, faint) = model, limits
+    (centre, scale, panels, screen), (farthest, reach, faint) = model, limits
     depth, width = padded(panels.shape[1], LANES), len(panels) * panels.shape[2]
     expanded = aligned_zeros((_BLOCK_FRAMES, depth), np.float64)
     expanded32 = aligned_zeros((_BLOCK_FRAMES, depth), np.float32)
@@ -187,8 +257,16 @@ def add_blocks(frames: Array, model: tuple, limits: tuple, sums: tuple, skipped:
             for t in range(n):
                 skipped[start + t] = True
             continue
-        evaluate(expanded32[: n + -n % FRAMES_AT_ONCE], panels, log_joint)
-        sparse_posteriors(log_joint[:n], reach, values, components, bounds, log_totals)
+        evaluate(expanded32[: n + -n % FRAMES_AT_ONCE], panels, screen, log_joint)
+        sparse_posteriors(
+            log_joint[:n],
+            (expanded32, screen),
+            reach,
+            values,
+            components,
+            bounds,
+            log_totals,
+        )
         if faint:
             add_faint_moments(expanded32[:n], (values, components, bounds), faint, sums[1])
         add_moments(expanded[:n], (values, components, bounds), sums[0])
@@ -226,12 +304,13 @@ def _nth_largest(values: Array, size: int, n: int) -> np.float32:
 
 
 @kernel
-def top_posteriors(log_joint: Array, chosen: NDArray, log_posteriors: Array) -> None:
+def top_posteriors(log_joint: Array, source: tuple, chosen: NDArray, log_posteriors: Array) -> None:
     """Choose each row's largest entries, and normalise over them alone."""
     n_top, width = chosen.shape[1], log_joint.shape[1]
     n_stripes = min(width, (n_top + LANES // 2 + LANES - 1) // LANES * LANES)
     values = np.empty(width + LANES, np.float32)
     components = np.empty(width + LANES, np.int32)
+    kept = np.zeros((n_top, padded(len(log_joint), LANES)), np.float32)
     lowest = simd.full(np.float32(-np.inf))
     for t in range(len(log_joint)):
         # The nth largest of the stripes' maxima is a bound that few more than n entries reach.
@@ -241,22 +320,33 @@ def top_posteriors(log_joint: Array, chosen: NDArray, log_posteriors: Array) -> 
                 peaks = simd.maximum(peaks, load(log_joint, (t, c)))
             store(values, (stripe,), peaks)
         bound = _nth_largest(values, n_stripes, n_top)
+        bound -= MARGIN if len(source[1].rows) else np.float32(0)
         n_candidates = _gather(log_joint, t, bound, values, components, np.intp(0))
         store(values, (n_candidates,), lowest)
+        _refine(source, t, bound, (values, components), 0, n_candidates)
         bound = _nth_largest(values, n_candidates, n_top)
 
-        n_ties, peak = n_top, bound
+        n_ties, k = n_top, np.uintp(0)
         for i in range(n_candidates):
             n_ties -= values[i] > bound
-            peak = max(peak, values[i])
-        k, total = 0, np.float32(0)
+        # Without branches: each candidate is moved up, and overwritten unless it is chosen.
         for i in range(n_candidates):
-            n_ties -= values[i] == bound
-            if values[i] > bound or (values[i] == bound and n_ties >= 0):
-                chosen[t, k] = components[i]
-                log_posteriors[t, k] = values[i] - peak
-                total += np.exp(values[i] - peak)
-                k += 1
-        log_total = np.log(total)
-        for k in range(n_top):
-            log_posteriors[t, k] -= log_total
+            value = values[k] = values[i]
+            components[k] = components[i]
+            n_ties -= value == bound
+            k += np.uintp((value > bound) | ((value == bound) & (n_ties >= 0)))
+        for i in range(n_top):
+            chosen[t, i], kept[i, t] = components[i], values[i]
+    # A frame in each lane, to normalise.
+    for t in range(0, len(log_joint), LANES):
+        peaks, sums = lowest, simd.full(np.float32(0))
+        for i in range(n_top):
+            peaks = simd.maximum(peaks, load(kept, (i, t)))
+        for i in range(n_top):
+            store(kept, (i, t), load(kept, (i, t)) - peaks)
+            sums += exp2(load(kept, (i, t)) * LOG2_E)
+        store(values, (0,), sums)
+        for lane in range(min(LANES, len(log_joint) - t)):
+            log_total = np.log(values[lane])
+            for i in range(n_top):
+                log_posteriors[t + lane, i] = kept[i, t + lane] - log_total

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk._runtime.simd import WIDE_LANES, aligned_zeros, padded
+from skspk._runtime.simd import padded, to_panels
+from skspk.gmm.screening import NO_SCREEN, Screen, make_screen
 
 Array = NDArray[np.floating]
 
@@ -45,7 +46,7 @@ class Mixture:
     @cached_property
     def inverse_std(self) -> Array:
         """One over each component's standard deviations."""
-        return self.variances**-0.5
+        return np.ascontiguousarray(self.variances, np.float64) ** -0.5
 
     @property
     def width(self) -> int:
@@ -82,22 +83,33 @@ class Mixture:
         return matrix
 
     @cached_property
-    def panels(self) -> Array | None:
+    def _squares(self) -> tuple[Array, Array, Array] | None:
         """The same function as ``peak - Σ (slope × z + intercept)²``, if float32 can hold it.
 
-        That form costs no more than the expansion, and cancels far less. A panel has a lane for
-        each of its components, and rows for the peak and for each feature's slope and intercept.
+        That form costs no more than the expansion, and cancels far less.
         """
         means, sharpness = self.standardized
         if self.remoteness > _MOST_REMOTE or sharpness.max() > 1e10:
             return None
-        slopes, n = sharpness * 0.5**0.5, len(self)
-        terms = np.zeros((self.width, 1 + 2 * means.shape[1]), np.float32)
-        terms[:n, 0], terms[n:, 0] = np.maximum(self._peaks, -1e37), -1e37
-        terms[:n, 1::2], terms[:n, 2::2] = slopes, -means * slopes
-        panels = aligned_zeros((self.width // WIDE_LANES, terms.shape[1], WIDE_LANES), np.float32)
-        panels[:] = terms.reshape(len(panels), WIDE_LANES, -1).transpose(0, 2, 1)
-        return panels
+        slopes, intercepts = np.zeros((2, self.width, means.shape[1]), np.float32)
+        peaks, n = np.full(self.width, -1e37, np.float32), len(self)
+        peaks[:n], exact = np.maximum(self._peaks, -1e37), sharpness * 0.5**0.5
+        slopes[:n], intercepts[:n] = exact, -means * exact
+        return peaks, slopes, intercepts
+
+    @cached_property
+    def panels(self) -> Array | None:
+        """Those terms with a lane a component: the peak, then each slope and its intercept."""
+        if self._squares is None:
+            return None
+        terms = np.empty((self.width, 1 + 2 * self.means.shape[1]), np.float32)
+        terms[:, 0], terms[:, 1::2], terms[:, 2::2] = self._squares
+        return to_panels(terms)
+
+    @cached_property
+    def screen(self) -> Screen:
+        """The mixture in 16 bits, or `NO_SCREEN` where that would not pay."""
+        return NO_SCREEN if self._squares is None else make_screen(*self._squares)
 
     def sample(self, n_frames: int, rng: np.random.RandomState) -> tuple[Array, NDArray[np.intp]]:
         """Draw frames, and return them with the component that each came from."""

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2, exponent, mantissa
+from skspk._runtime.shorts import multiply_add
 from skspk._runtime.simd import (
     LANES,
     WIDE_LANES,
+    load,
     load_wide,
-    multiply_add,
-    padded,
     store,
     wide_zeros,
 )
@@ -22,9 +22,6 @@ from skspk.gmm.mixture import Array
 
 # Frames that chose the same component are scored six at a time, sharing each load.
 GROUP = 6
-_LARGEST_SHORT = np.float32(32767)
-# The product of two rows is at most that of their lengths, and must fit an int32.
-_LONGEST_ROW = np.float32(46300)
 
 
 class Rows(NamedTuple):
@@ -39,8 +36,12 @@ class Rows(NamedTuple):
 
 
 @kernel
-def sort_by_component(chosen: NDArray, n_components: int) -> tuple[NDArray, NDArray]:
-    """Give each (frame, component) pair a slot, and each group of slots one component."""
+def sort_by_component(chosen: NDArray, log_posteriors: Array, n_components: int) -> tuple:
+    """Give each (frame, component) pair a slot, and each group of slots one component.
+
+    Return the pairs' slots, the groups' components, and the slots' frames and log-posteriors. The
+    slots that only fill up a group get the frame after the last.
+    """
     next_slot = np.zeros(n_components, np.intp)
     for t in range(chosen.shape[0]):
         for k in range(chosen.shape[1]):
@@ -53,53 +54,36 @@ def sort_by_component(chosen: NDArray, n_components: int) -> tuple[NDArray, NDAr
             group_components[n_groups] = c
             n_groups += 1
     slots = np.empty(chosen.shape, np.uintp)
+    sources = np.full(n_groups * GROUP, len(chosen), np.uint32)
+    offsets = np.zeros(len(sources), np.float32)
     for t in range(chosen.shape[0]):
         for k in range(chosen.shape[1]):
-            slots[t, k] = next_slot[chosen[t, k]]
+            slot = slots[t, k] = np.uintp(next_slot[chosen[t, k]])
+            sources[slot], offsets[slot] = t, log_posteriors[t, k] * LOG2_E
             next_slot[chosen[t, k]] += 1
-    return slots, group_components[:n_groups]
+    return slots, group_components[:n_groups], sources, offsets
 
 
 @kernel
 def fill_slots(
-    frames: Array, selection: tuple, slots: NDArray, ubm: tuple, terms: Rows, sources: NDArray
+    frames: Array, ubm: tuple, group_components: NDArray, sources: NDArray, powers: Array
 ) -> None:
-    """Give each slot its frame's number, its log-posterior, and its terms: ``u`` and ``u²``.
-
-    ``u`` is the frame as the component sees it. Powers that have no room are left out.
-    """
-    (chosen, log_posteriors), (means, inverse_std), powers = selection, ubm, terms.values
-    n_features = min(frames.shape[1], powers.shape[1])
-    for t in range(chosen.shape[0]):
-        for k in range(chosen.shape[1]):
-            c, slot = np.uintp(chosen[t, k]), slots[t, k]
-            sources[slot], terms.offsets[slot] = t, log_posteriors[t, k] * LOG2_E
+    """Give each slot ``u``, its frame as its component sees it, and ``u²`` if there is room."""
+    (means, inverse_std), n_features = ubm, min(frames.shape[1], powers.shape[1])
+    for slot in range(len(sources)):
+        c, t = (
+            np.uintp(group_components[slot // GROUP]),
+            np.uintp(min(sources[slot], len(frames) - 1)),
+        )
+        if n_features < LANES:
             for f in range(n_features):
                 powers[slot, f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
-            for f in range(powers.shape[1] - n_features):
-                powers[slot, np.uintp(n_features + f)] = powers[slot, f] ** 2
-
-
-def rounded(rows: Rows) -> Rows:
-    """Round float32 values to 16 bits, each row on a scale of its own."""
-    *shape, n_values = rows.values.shape
-    shorts, scales = np.zeros((*shape, padded(n_values, 2)), np.int16), np.empty(shape, np.float32)
-    _round(rows.values.reshape(-1, n_values), shorts.reshape(scales.size, -1), scales.reshape(-1))
-    return Rows(rows.offsets, scales, shorts.view(np.int32))
-
-
-@kernel
-def _round(values: Array, shorts: NDArray, scales: Array) -> None:
-    for row in range(len(values)):
-        length = np.sqrt(simd.sum_of_squares(values[row], np.float32(0))) + np.float32(1e-15)
-        scale = length / _LONGEST_ROW
-        n_large = 0
-        for f in range(values.shape[1]):
-            n_large += abs(values[row, f]) > scale * _LARGEST_SHORT
-        scales[row] = length / _LARGEST_SHORT if n_large else scale
-        factor = np.float32(1) / scales[row]
-        for f in range(values.shape[1]):
-            shorts[row, f] = np.int32(np.rint(values[row, f] * factor))
+        for start in range(0, n_features if n_features >= LANES else 0, LANES):
+            f = min(start, n_features - LANES)  # The last vector overlaps, and needs no padding.
+            u = (simd.widen(load(frames, (t, f))) - load(means, (c, f))) * load(inverse_std, (c, f))
+            store(powers, (slot, f), simd.to_single(u))
+        for f in range(powers.shape[1] - n_features):
+            powers[slot, np.uintp(n_features + f)] = powers[slot, f] ** 2
 
 
 @register_jitable

@@ -127,7 +127,7 @@ def _add_near_frames(
     if mixture.panels is None:
         return 0.0, frames
     check_width(mixture, frames)
-    model = mixture.centre, mixture.scale, mixture.panels
+    model = mixture.centre, mixture.scale, mixture.panels, mixture.screen
     has_faint = reach == EXACT_REACH and mixture.remoteness <= _MOST_REMOTE_FOR_FAINT
     faint = aligned_zeros((len(moments) * has_faint, moments.shape[1]), np.float32)
     limits, skipped = (FARTHEST_IN_FLOAT32, reach, _FAINT * has_faint), np.zeros(len(frames), bool)

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from skspk._runtime.compiler import read_only
 from skspk._runtime.powers import LOG2_E
+from skspk._runtime.shorts import rounded
 from skspk._runtime.simd import MULTIPLIES_SHORTS, WIDE_LANES, aligned_zeros
 from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks
@@ -30,8 +31,12 @@ def make_tile(constants: Array, slopes: Array, may_round: bool) -> Tile:
     offsets, values = (np.multiply(a, LOG2_E, dtype=np.float32) for a in (constants, slopes))
     rows, n_terms = Rows(offsets, np.ones_like(offsets), values), slopes.shape[2]
     if is_rounded := may_round and MULTIPLIES_SHORTS and n_terms > 0:
-        rows = ratio_kernels.rounded(rows)
+        rows = _rounded(rows)
     return Tile(Rows(*map(_into_lanes, rows)), n_terms, is_rounded)
+
+
+def _rounded(rows: Rows) -> Rows:
+    return Rows(rows.offsets, *rounded(rows.values))
 
 
 def _into_lanes(speakers: NDArray) -> NDArray:
@@ -45,8 +50,10 @@ def select(ubm: Mixture, n_top: int, frames: Array) -> NDArray[np.int32]:
     selection = np.zeros((2, len(frames), n_top), np.int32)
     chosen, log_posteriors = selection[0], selection[1].view(np.float32)
     log_posteriors[:] = np.nan
-    for block in likelihood_blocks(ubm, frames):
-        kernels.top_posteriors(block.log_joint, chosen[block.rows], log_posteriors[block.rows])
+    for block in likelihood_blocks(ubm, frames, ubm.screen):
+        kernels.top_posteriors(
+            block.log_joint, block.source, chosen[block.rows], log_posteriors[block.rows]
+        )
     return selection
 
 
@@ -55,23 +62,19 @@ def total_log_ratios(
 ) -> Array:
     """Sum the frames of each owner, ``(n_owners, n_tiles * WIDE_LANES)``."""
     chosen, log_posteriors = selection[0], selection[1].view(np.float32)
-    slots, groups = ratio_kernels.sort_by_component(chosen, len(ubm))
-    n_slots = len(groups) * ratio_kernels.GROUP
-    # The slots that only fill up a group add to a spare row.
-    sources = np.full(n_slots, len(frames), np.uint32)
+    slots, groups, sources, offsets = ratio_kernels.sort_by_component(
+        chosen, log_posteriors, len(ubm)
+    )
     sums = aligned_zeros((len(frames) + 1, WIDE_LANES), np.float32)
-    components = read_only(ubm.means), ubm.inverse_std
+    components = read_only(np.ascontiguousarray(ubm.means, np.float64)), ubm.inverse_std
 
     terms_of = {}
     for n_terms in {tile.n_terms for tile in tiles}:
-        offsets = np.zeros(n_slots, np.float32)
-        terms = Rows(offsets, offsets + 1, np.zeros((n_slots, n_terms), np.float32))
-        ratio_kernels.fill_slots(
-            read_only(frames), (chosen, log_posteriors), slots, components, terms, sources
-        )
-        terms_of[n_terms, False] = terms
+        powers = np.empty((len(sources), n_terms), np.float32)
+        ratio_kernels.fill_slots(read_only(frames), components, groups, sources, powers)
+        terms_of[n_terms, False] = Rows(offsets, np.ones_like(offsets), powers)
     for n_terms in {tile.n_terms for tile in tiles if tile.is_rounded}:
-        terms_of[n_terms, True] = ratio_kernels.rounded(terms_of[n_terms, False])
+        terms_of[n_terms, True] = _rounded(terms_of[n_terms, False])
 
     totals = np.zeros((len(tiles), owners[-1] + 1, WIDE_LANES))
     for (table, n_terms, is_rounded), out in zip(tiles, totals, strict=True):

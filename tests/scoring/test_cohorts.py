@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 
 from skspk import MAPAdaptedGMM, MMIEWeightGMM, ScoreNormalizer
 from skspk._runtime.simd import MULTIPLIES_SHORTS
-from skspk.gmm import ratio_kernels, speakers
+from skspk.gmm import speakers, tiles
 
 N_COHORT = 110
 
@@ -71,7 +71,7 @@ def test_far_frames_overflow_nothing_and_leave_their_neighbours_alone():
 @pytest.mark.parametrize("n_cohort", [20, N_COHORT])
 def test_frames_are_aligned_once_and_only_a_large_cohort_is_rounded(n_cohort, count_calls):
     fitted, tests = normalizer(n_cohort=n_cohort)
-    alignments, roundings = count_calls(speakers, "select"), count_calls(ratio_kernels, "rounded")
+    alignments, roundings = count_calls(speakers, "select"), count_calls(tiles, "_rounded")
     fitted.score_matrix(tests)
     assert len(alignments) == 1
     assert bool(roundings) == (MULTIPLIES_SHORTS and n_cohort == N_COHORT)

@@ -1,0 +1,78 @@
+"""Rows of floats rounded to 16 bits, whose products x86 computes twice as fast.
+
+Each row has a scale of its own. The product of two rows is then off by about 1e-5 times both
+their lengths.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numpy.typing import NDArray
+
+from skspk._runtime import simd
+from skspk._runtime.compiler import kernel
+from skspk._runtime.simd import LANES, Vector, call, intrinsic, load, lower, padded, store
+
+_TINY = np.float32(1e-36)
+_LARGEST_SHORT = np.float32(32767)
+# The product of two rows is at most that of their lengths, and must fit an int32.
+LONGEST_ROW = np.float32(46000)
+
+
+@intrinsic
+def multiply_add(_: Any, sums: Any, a: Any, b: Any) -> tuple:
+    """``sums + a * b``. An int32 lane of ``a`` or ``b`` is two int16s, whose products are added."""
+
+    def emit(builder: Any, sums: Any, a: Any, b: Any) -> Any:
+        if not isinstance(sums.type.element, ir.IntType):
+            return builder.fadd(sums, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
+        n = sums.type.count
+        shorts, whole = (ir.VectorType(ir.IntType(bits), 2 * n) for bits in (16, 32))
+        both = builder.mul(*(builder.sext(builder.bitcast(v, shorts), whole) for v in (a, b)))
+        even, odd = (sums.type([*range(first, 2 * n, 2)]) for first in (0, 1))
+        pairs = builder.add(*(builder.shuffle_vector(both, both, lanes) for lanes in (even, odd)))
+        return builder.add(sums, pairs)
+
+    return lower(a, (sums, a, b), emit, a)
+
+
+@intrinsic
+def _to_short(_: Any, vector: Any) -> tuple:
+    def emit(builder: Any, a: Any) -> Any:
+        whole = call(builder, f"llvm.rint.v{LANES}f32", [a])
+        return builder.fptosi(whole, ir.VectorType(ir.IntType(16), LANES))
+
+    return lower(Vector(types.int16), (vector,), emit)
+
+
+def rounded(values: NDArray[np.float32]) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+    """The scale of each row, and its rounded values in pairs."""
+    *shape, n_values = values.shape
+    shorts, scales = np.zeros((*shape, padded(n_values, 2)), np.int16), np.empty(shape, np.float32)
+    round_rows(values.reshape(-1, n_values), shorts.reshape(scales.size, -1), scales.reshape(-1))
+    return scales, shorts.view(np.int32)
+
+
+@kernel
+def round_rows(values: NDArray, shorts: NDArray, scales: NDArray) -> None:
+    """Fill ``shorts`` and ``scales``, whose product is nearly the float32 ``values``."""
+    n_values = values.shape[1]
+    whole = n_values // LANES * LANES
+    for row in range(len(values)):
+        squares = peaks = simd.full(np.float32(0))
+        for f in range(0, whole, LANES):
+            square = load(values, (row, f)) * load(values, (row, f))
+            squares, peaks = squares + square, simd.maximum(peaks, square)
+        total, peak = simd.total(squares), simd.largest(peaks)
+        for f in range(whole, n_values):
+            total, peak = total + values[row, f] ** 2, max(peak, values[row, f] ** 2)
+        scales[row] = np.sqrt(max(total / LONGEST_ROW**2, peak / _LARGEST_SHORT**2, _TINY))
+    # Apart, so that no row waits for the square root of the last.
+    for row in range(len(values)):
+        factor = np.float32(1) / scales[row]
+        for f in range(0, whole, LANES):
+            store(shorts, (row, f), _to_short(load(values, (row, f)) * factor))
+        for f in range(whole, n_values):
+            shorts[row, f] = np.int32(np.rint(values[row, f] * factor))
