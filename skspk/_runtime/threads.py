@@ -2,9 +2,11 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import Context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -34,6 +36,8 @@ class _Cores:
         self.callers: list[int] = []
         self.held: dict[Any, int] = {}
         self.allowed = 1
+        # They stay between jobs: a new thread tends to start on a busy core, with cold memory.
+        self.helpers = ThreadPoolExecutor(thread_name_prefix="skspk", max_workers=os.cpu_count())
 
     @contextmanager
     def borrow(self) -> Iterator[int]:
@@ -60,12 +64,6 @@ _cores = _Cores()
 _this_thread = threading.local()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=lambda: _Cores.__init__(_cores))
-
-
-def _become_worker() -> None:
-    _this_thread.share = 1
-    # An OpenMP build of BLAS keeps its limit for each thread.
-    _libraries().limit(limits=1, user_api="blas")
 
 
 @contextmanager
@@ -98,8 +96,48 @@ def thread_map(
     with spare_threads() as n_threads:
         if min(n_threads, len(items)) <= 1:
             return collect(map(function, items))
-        pool = ThreadPoolExecutor(n_threads, initializer=_become_worker)
+        job = _Job(function, items)
+        helpers = [_cores.helpers.submit(job.help) for _ in range(min(n_threads, len(items)) - 1)]
+        _this_thread.share = 1
         try:
-            return collect(pool.map(function, items))
+            return collect(job.results())
         finally:
-            pool.shutdown(cancel_futures=True)
+            _this_thread.share = n_threads
+            job.waiting.clear()
+            wait([helper for helper in helpers if not helper.cancel()])
+
+
+class _Job:
+    """Items that the caller and its helpers take in turn."""
+
+    def __init__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+        self.function = function
+        self.outcomes: deque[Future] = deque(Future() for _ in items)
+        self.waiting = deque(zip(items, self.outcomes, strict=True))
+
+    def _do_next(self) -> bool:
+        try:
+            item, outcome = self.waiting.popleft()
+        except IndexError:
+            return False
+        try:
+            # In a context of its own, an item fares the same in any thread.
+            outcome.set_result(Context().run(self.function, item))
+        except BaseException as error:
+            self.waiting.clear()
+            outcome.set_exception(error)
+        return True
+
+    def help(self) -> None:
+        if not hasattr(_this_thread, "share"):
+            _this_thread.share = 1
+            # An OpenMP build of BLAS keeps its limit for each thread.
+            _libraries().limit(limits=1, user_api="blas")
+        while self._do_next():
+            pass
+
+    def results(self) -> Iterator[Any]:
+        """Give them in order, and work while the next is not ready."""
+        while self.outcomes:
+            if self.outcomes[0].done() or not self._do_next():
+                yield self.outcomes.popleft().result()

@@ -128,7 +128,7 @@ def _evaluate_roughly(expanded: Array, screen: Screen, out: Array) -> None:
 
 
 @register_jitable(inline="always")
-def _exactly(expanded: Array, t: int, screen: Screen, component: int) -> float:
+def _exactly(expanded: Array, t: int, screen: Screen, component: Any) -> float:
     rows, squares = screen.rows, simd.full(np.float32(0))
     for f in range(0, rows.shape[2], LANES):
         z = load(expanded, (t, 1 + f))
@@ -138,7 +138,7 @@ def _exactly(expanded: Array, t: int, screen: Screen, component: int) -> float:
 
 
 @register_jitable(inline="always")
-def _refine(source: tuple, t: int, bound: float, gathered: tuple, start: int, end: int) -> None:
+def _refine(source: tuple, t: int, bound: float, gathered: tuple, start: Any, end: int) -> None:
     """Make exact those of a frame's gathered values that reach ``bound``, if they were screened."""
     (expanded, screen), (values, components) = source, gathered
     for first in range(start, end if len(screen.rows) else start, LANES):
