@@ -8,10 +8,11 @@ from sklearn.utils import Bunch
 
 from skspk._base.labels import Rows
 from skspk._base.models import Models
-from skspk._base.rows import Probes, join_rows
+from skspk._base.rows import Probes, count_rows, join_rows
 from skspk._runtime.heap import release_free_memory
-from skspk._runtime.threads import spare_threads
+from skspk._runtime.threads import spare_threads, thread_map
 from skspk.gmm.mixture import Array
+from skspk.models import ResidualGMM
 from skspk.scoring.calibration import ScoreCalibrator
 from skspk.scoring.decoding import decoded_runs, fit_systems
 from skspk.scoring.routing import Metadata
@@ -93,7 +94,12 @@ class ScoreFusion(SystemWrapper):
     def _probes_of(self, run: Any) -> Probes:
         # The front ends go first, while the spectrogram that they share is in the cache.
         features = [run_front_end(system, run) for system in self.trained_]
-        return Probes(classifier_of(s).make_probes(features.pop(0)) for s in self.trained_)
+        classifiers = list(map(classifier_of, self.trained_))
+        if count_rows(run) == 1 and all(isinstance(c, ResidualGMM) for c in classifiers):
+            # Each would work on a lone clip with one core.
+            turns = range(len(features))
+            return Probes(thread_map(lambda i: classifiers[i].make_probes(features[i]), turns))
+        return Probes(classifier.make_probes(features.pop(0)) for classifier in classifiers)
 
     def _models(self, probes: Probes, y: NDArray, earlier: Models | None) -> Models:
         return fuse_models(
