@@ -1,9 +1,9 @@
 """Reading each recording once for all the front ends of a system."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from skspk._base.cluster import is_dask
 from skspk.features import AudioFrontEnd, CepstralFeatures, ProsodicFeatures
+from skspk.features._base import UtteranceTransformer
 from skspk.features.recordings import Decoded, decoded_from, list_recordings
 from skspk.features.together import fit_transform_together
 from skspk.scoring.routing import Metadata, fit_system
@@ -63,11 +64,24 @@ def fit_systems(systems: list[Any], X: Any, y: NDArray, metadata: Metadata) -> I
             if i not in front_ends:
                 yield fit_system(system, X, y, metadata)
                 continue
-            rest = copy.copy(system)
-            (name, _), *rest.steps = system.steps
-            fitted = fit_system(rest, next(features), y, metadata)
-            fitted.steps.insert(0, (name, front_ends[i]))
+            twin, (name, _) = copy.copy(system), system.steps[0]
+            twin.steps = [(name, _NextFeatures(lambda: next(features))), *system.steps[1:]]
+            fitted = fit_system(twin, X, y, metadata)
+            fitted.steps[0] = name, front_ends[i]
             yield fitted
+
+
+class _NextFeatures(UtteranceTransformer):
+    """Stands in for a front end. A pipeline would hold on to features that it was given as X."""
+
+    def __init__(self, take: Callable[[], Any]) -> None:
+        self.take = take
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: Any) -> Any:
+        return self.take()
 
 
 def _starts_with_cepstra(system: Any) -> bool:

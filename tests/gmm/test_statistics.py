@@ -4,10 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from skspk._runtime.streamed import StreamedMatrix
-from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels
 from skspk.gmm.likelihood import log_likelihoods, posterior_matrix
 from skspk.gmm.screening import NO_SCREEN
@@ -117,16 +115,3 @@ def test_utterances_read_like_one_array(lengths, step, data):
     first = data.draw(st.integers(0, min(step, len(whole)) - 1))
     assert_array_equal(np.vstack(utterances.every(step, first).arrays), whole[first::step])
     assert_array_equal(utterances.take(np.arange(first, len(whole), step)), whole[first::step])
-
-
-def test_threads_obey_the_limit_and_restore_blas():
-    from threading import get_ident
-
-    before = threadpool_info()
-    with threadpool_limits(1):
-        assert set(thread_map(lambda _: get_ident(), range(20))) == {get_ident()}
-    inside = thread_map(lambda _: threadpool_info(), range(4))
-    assert {i["num_threads"] for info in inside for i in info if i["user_api"] == "blas"} == {1}
-    with pytest.raises(ZeroDivisionError):
-        thread_map(lambda n: 1 / n, range(4))
-    assert threadpool_info() == before

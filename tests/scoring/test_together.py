@@ -1,0 +1,86 @@
+"""A fusion's front ends are fitted on one pass over the audio."""
+
+import errno
+import tempfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from skspk import (
+    UBM,
+    CepstralFeatures,
+    CMSTransformer,
+    MAPAdaptedGMM,
+    ProsodicFeatures,
+    ScoreFusion,
+    ScoreNormalizer,
+    score_matrix,
+)
+from skspk.datasets import load_corpus
+from skspk.features import front_end, restoration, together
+
+
+@pytest.fixture
+def corpus(manifest):
+    return load_corpus(manifest)[::3]
+
+
+@pytest.fixture
+def members():
+    front_ends = {
+        "mel": CepstralFeatures(restore=True),
+        "twin": CepstralFeatures(restore=True),
+        "plain": CepstralFeatures("linear"),
+        "pitch": ProsodicFeatures(restore=True, n_coefficients=12),
+    }
+    return [
+        (name, make_pipeline(step, CMSTransformer(name == "twin"), MAPAdaptedGMM(UBM(8))))
+        for name, step in front_ends.items()
+    ]
+
+
+@pytest.mark.parametrize("most_bytes", [1, 2**30])
+def test_each_system_is_as_if_fitted_alone(members, corpus, most_bytes, monkeypatch):
+    monkeypatch.setattr(together, "_MOST_BYTES_IN_MEMORY", most_bytes)
+    members.insert(1, ("wrapped", ScoreNormalizer(members[2][1])))
+    fusion = ScoreFusion(members).fit(corpus.data, corpus.target)
+    for (_, given), fitted in zip(members, fusion.estimators_, strict=True):
+        alone = clone(given).fit(corpus.data, corpus.target)
+        assert repr(fitted) == repr(alone)
+        assert_array_equal(*(score_matrix(s, corpus.data[:4]) for s in (fitted, alone)))
+    assert not hasattr(members[0][1][0], "sample_rate_")
+
+
+def test_a_recording_is_decoded_and_restored_once(members, corpus, count_calls):
+    calls = count_calls(front_end, "read_audio"), count_calls(restoration, "_restore")
+    surveys = count_calls(CepstralFeatures, "_is_narrow")
+    ScoreFusion(members).fit(corpus.data, corpus.target)
+    assert len(calls[0]) - len(surveys) == len(calls[1]) == len(corpus.data)
+
+
+def test_a_table_of_paths_will_do_whatever_the_output_setting(members, corpus):
+    expected = ScoreFusion(members).fit(corpus.data, corpus.target).score_matrix(corpus.data[:2])
+    with config_context(transform_output="pandas"):
+        fusion = ScoreFusion(members).fit(pd.DataFrame({"path": corpus.data}), corpus.target)
+    assert_array_equal(fusion.score_matrix(corpus.data[:2]), expected)
+
+
+def test_a_bad_recording_is_named_once(members, corpus):
+    X = [*corpus.data[:5], (np.zeros(16000), 16000), *corpus.data[6:]]
+    with pytest.raises(ValueError, match=r"^Utterance 5: it has no speech"):
+        ScoreFusion(members).fit(X, corpus.target)
+
+
+def test_a_full_disk_is_explained(members, corpus, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(together, "_MOST_BYTES_IN_MEMORY", 1)
+    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
+    with pytest.raises(OSError, match=r"temporary folder .*No space.*TMPDIR"):
+        ScoreFusion(members).fit(corpus.data, corpus.target)
