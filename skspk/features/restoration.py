@@ -46,11 +46,15 @@ def repair_for(audio: Mono, framing: Framing) -> Repair | None:
     restored = restore(audio)
     if restored is None or framing == FRAMING:
         return restored and restored.repair
+    return shared(audio, ("repair", framing), lambda: _reframe(restored.repair, audio, framing))
+
+
+def _reframe(repair: Repair, audio: Mono, framing: Framing) -> Repair:
     (samples, start), origin = prepare(audio, framing), prepare(audio, FRAMING).start
     middles = np.arange(padded(framing.count(len(samples)))) * framing.step + framing.length / 2
     seconds = middles / framing.rate + start - origin
     nearest = np.rint((seconds * FRAMING.rate - FRAMING.length / 2) / FRAMING.step).astype(np.intp)
-    hertz, *tracks = restored.repair
+    hertz, *tracks = repair
     kept, added, factors = (track.take(nearest, axis=-1, mode="clip") for track in tracks)
     if framing.rate <= NARROW_RATE:
         # A model of calls has no band to fill, and too little detail to spare any for smoothing.
