@@ -28,7 +28,7 @@ def make_tile(constants: Array, slopes: Array, may_round: bool) -> Tile:
 
     Rounding to 16 bits halves the time and the memory, and moves a score by about 1e-6.
     """
-    offsets, values = (np.multiply(a, LOG2_E, dtype=np.float32) for a in (constants, slopes))
+    offsets, values = ((a * LOG2_E).astype(np.float32) for a in (constants, slopes))
     rows, n_terms = Rows(offsets, np.ones_like(offsets), values), slopes.shape[2]
     if is_rounded := may_round and MULTIPLIES_SHORTS and n_terms > 0:
         rows = _rounded(rows)

@@ -84,7 +84,8 @@ def test_enrolling_in_any_order_and_in_parts_equals_one_fit(names, rule, seed):
         np.random.default_rng(seed).permutation(np.flatnonzero(~background)), 3
     ):
         trained = reloaded(enroll(trained, X[rows], y[rows], append=True))
-    assert_allclose(trained.score_matrix(TESTS), expected, atol=1e-4)
+    # A small cohort magnifies the float32 rounding of merged models, along with the score.
+    assert_allclose(trained.score_matrix(TESTS), expected, rtol=1e-5, atol=1e-4)
     assert len(unenroll(trained, trained.classes_).classes_) == 0
 
 
