@@ -6,7 +6,16 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import register_jitable
 
-from skspk._runtime.simd import HAS_AVX512, LANES, call, intrinsic, lower, maximum, minimum
+from skspk._runtime.simd import (
+    HAS_AVX512,
+    LANES,
+    by_register,
+    call,
+    intrinsic,
+    lower,
+    maximum,
+    minimum,
+)
 
 LOG2_E = 1.4426950408889634
 # The polynomial, less its constant 1, that is nearest to 2**x from 0 to 1: within 1e-7 of it.
@@ -59,18 +68,11 @@ def _floor(builder: Any, a: Any) -> Any:
 
 
 def _avx512(builder: Any, name: str, vectors: list, *options: Any) -> Any:
-    """Apply an instruction to each register of some vectors."""
-
-    def lanes(a: Any, b: Any, first: int, count: int) -> Any:
-        numbers = ir.VectorType(cgutils.int32_t, count)([*range(first, first + count)])
-        return builder.shuffle_vector(a, b, numbers)
-
-    results, count = [], vectors[0].type.count
-    for first in range(0, count, LANES):
-        own = [lanes(vector, vector, first, LANES) for vector in vectors]
+    def emit(*own: Any) -> Any:
         operands = [*own, *options, own[0], _ALL_LANES, _USUAL_ROUNDING]
-        results.append(call(builder, f"llvm.x86.avx512.mask.{name}.ps.512", operands))
-    return lanes(results[0], results[-1], 0, count)
+        return call(builder, f"llvm.x86.avx512.mask.{name}.ps.512", operands)
+
+    return by_register(builder, vectors, LANES, emit)
 
 
 def _bits(builder: Any, floats: Any) -> Any:

@@ -13,7 +13,18 @@ from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.simd import LANES, Vector, call, intrinsic, load, lower, padded, store
+from skspk._runtime.simd import (
+    HAS_AVX512,
+    LANES,
+    Vector,
+    by_register,
+    call,
+    intrinsic,
+    load,
+    lower,
+    padded,
+    store,
+)
 
 _TINY = np.float32(1e-36)
 _LARGEST_SHORT = np.float32(32767)
@@ -23,17 +34,22 @@ LONGEST_ROW = np.float32(46000)
 
 @intrinsic
 def multiply_add(_: Any, sums: Any, a: Any, b: Any) -> tuple:
-    """``sums + a * b``. An int32 lane of ``a`` or ``b`` is two int16s, whose products are added."""
+    """``sums + a * b``. An int32 lane of ``a`` or ``b`` is two int16s, whose products are added.
+
+    Integers compile only where `simd.MULTIPLIES_SHORTS`.
+    """
 
     def emit(builder: Any, sums: Any, a: Any, b: Any) -> Any:
         if not isinstance(sums.type.element, ir.IntType):
             return builder.fadd(sums, builder.fmul(a, b, flags=["contract"]), flags=["contract"])
-        n = sums.type.count
-        shorts, whole = (ir.VectorType(ir.IntType(bits), 2 * n) for bits in (16, 32))
-        both = builder.mul(*(builder.sext(builder.bitcast(v, shorts), whole) for v in (a, b)))
-        even, odd = (sums.type([*range(first, 2 * n, 2)]) for first in (0, 1))
-        pairs = builder.add(*(builder.shuffle_vector(both, both, lanes) for lanes in (even, odd)))
-        return builder.add(sums, pairs)
+        # By name, since LLVM 15 does not find the instruction in portable code.
+        name, lanes = ("avx512.pmaddw.d.512", 16) if HAS_AVX512 else ("avx2.pmadd.wd", 8)
+
+        def add_pairs(sums: Any, *factors: Any) -> Any:
+            shorts = [builder.bitcast(v, ir.VectorType(ir.IntType(16), 2 * lanes)) for v in factors]
+            return builder.add(sums, call(builder, f"llvm.x86.{name}", shorts, sums.type))
+
+        return by_register(builder, [sums, a, b], lanes, add_pairs)
 
     return lower(a, (sums, a, b), emit, a)
 

@@ -25,7 +25,7 @@ _TARGET_FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None e
 _FEATURES = set(_TARGET_FEATURES.split(","))
 
 LANES = 16
-HAS_AVX512 = {"+avx512f", "+avx512dq"} <= _FEATURES
+HAS_AVX512 = {"+avx512f", "+avx512dq", "+avx512bw"} <= _FEATURES
 # Two registers' worth: six of these and one more to load into fill a 16-register file.
 WIDE_LANES = 32 if HAS_AVX512 else 16
 # Without an instruction to convert them, float16 would need a library that may not be there.
@@ -94,9 +94,27 @@ def lower(result: Any, given: tuple, emit: Callable[..., Any], common: Any = Non
     return result(*given), generate
 
 
-def call(builder: Any, name: str, operands: list) -> Any:
-    """Call one of LLVM's functions, whose result is of its first operand's type."""
-    kind = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
+def by_register(builder: Any, vectors: list, lanes: int, emit: Callable[..., Any]) -> Any:
+    """Apply ``emit``, which takes so many lanes of each vector, and join the results."""
+    count = vectors[0].type.count
+    if count == lanes:
+        return emit(*vectors)
+
+    def part(a: Any, b: Any, numbers: range) -> Any:
+        return builder.shuffle_vector(
+            a, b, ir.VectorType(cgutils.int32_t, len(numbers))([*numbers])
+        )
+
+    halves = range(count // 2), range(count // 2, count)
+    results = [
+        by_register(builder, [part(v, v, half) for v in vectors], lanes, emit) for half in halves
+    ]
+    return part(results[0], results[1], range(count))
+
+
+def call(builder: Any, name: str, operands: list, result: Any = None) -> Any:
+    """Call one of LLVM's functions. The result is by default of its first operand's type."""
+    kind = ir.FunctionType(result or operands[0].type, [operand.type for operand in operands])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
 

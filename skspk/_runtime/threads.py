@@ -115,7 +115,7 @@ class _Job:
         self.outcomes: deque[Future] = deque(Future() for _ in items)
         self.waiting = deque(zip(items, self.outcomes, strict=True))
 
-    def _do_next(self) -> bool:
+    def _do_next(self, held_back: type[BaseException]) -> bool:
         try:
             item, outcome = self.waiting.popleft()
         except IndexError:
@@ -123,7 +123,7 @@ class _Job:
         try:
             # In a context of its own, an item fares the same in any thread.
             outcome.set_result(Context().run(self.function, item))
-        except BaseException as error:
+        except held_back as error:
             self.waiting.clear()
             outcome.set_exception(error)
         return True
@@ -133,11 +133,12 @@ class _Job:
             _this_thread.share = 1
             # An OpenMP build of BLAS keeps its limit for each thread.
             _libraries().limit(limits=1, user_api="blas")
-        while self._do_next():
+        while self._do_next(BaseException):
             pass
 
     def results(self) -> Iterator[Any]:
         """Give them in order, and work while the next is not ready."""
         while self.outcomes:
-            if self.outcomes[0].done() or not self._do_next():
+            # An error waits for those of earlier items, but Ctrl-C must not.
+            if self.outcomes[0].done() or not self._do_next(Exception):
                 yield self.outcomes.popleft().result()

@@ -10,15 +10,26 @@ from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2
 from skspk._runtime.shorts import LONGEST_ROW, multiply_add, round_rows
-from skspk._runtime.simd import LANES, aligned_zeros, load, load_wide, padded, store
+from skspk._runtime.simd import (
+    LANES,
+    MULTIPLIES_SHORTS,
+    aligned_zeros,
+    load,
+    load_wide,
+    padded,
+    store,
+)
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
-from skspk.gmm.screening import LONGEST_FRAME, MARGIN, Screen
+from skspk.gmm.screening import Screen
 
 FRAMES_AT_ONCE = 6
 # A multiple of those, and few enough to stay in the cache.
 _BLOCK_FRAMES = 48
 # Components this many nats below a frame's best are so faint that their screened values will do.
 _EXACT_WITHIN = np.float32(8)
+# Screened values are as a rule within 0.002 of the truth, and their differences within this. For
+# that, a frame with a longer ``[1, z, z²]`` is computed exactly, as narrow components are.
+_MARGIN, _LONGEST_FRAME = np.float32(0.3), 80
 
 
 @kernel
@@ -70,7 +81,7 @@ def project(expanded: Array, panels: Array, out: Array) -> None:
 @kernel
 def evaluate(expanded: Array, panels: Array, screen: Screen, out: Array) -> None:
     """Give each row's log(weight × density) under each component: roughly, if there is a screen."""
-    if len(screen.rows):
+    if MULTIPLIES_SHORTS and len(screen.rows):
         return _evaluate_roughly(expanded, screen, out)
     n_panels, depth, lanes = panels.shape
     for panel in range(n_panels):
@@ -121,7 +132,7 @@ def _evaluate_roughly(expanded: Array, screen: Screen, out: Array) -> None:
             put(e, t + 4, panel * lanes)
             put(f, t + 5, panel * lanes)
     for t in range(len(expanded)):
-        is_far = scales[t] * LONGEST_ROW > LONGEST_FRAME
+        is_far = scales[t] * LONGEST_ROW > _LONGEST_FRAME
         for i in range(n_panels * lanes if is_far else len(screen.narrow)):
             component = i if is_far else screen.narrow[i]
             out[t, component] = _exactly(expanded, t, screen, component)
@@ -320,7 +331,7 @@ def top_posteriors(log_joint: Array, source: tuple, chosen: NDArray, log_posteri
                 peaks = simd.maximum(peaks, load(log_joint, (t, c)))
             store(values, (stripe,), peaks)
         bound = _nth_largest(values, n_stripes, n_top)
-        bound -= MARGIN if len(source[1].rows) else np.float32(0)
+        bound -= _MARGIN if len(source[1].rows) else np.float32(0)
         n_candidates = _gather(log_joint, t, bound, values, components, np.intp(0))
         store(values, (n_candidates,), lowest)
         _refine(source, t, bound, (values, components), 0, n_candidates)

@@ -8,11 +8,8 @@ from numpy.typing import NDArray
 from skspk._runtime.shorts import LONGEST_ROW, rounded
 from skspk._runtime.simd import MULTIPLIES_SHORTS, aligned_zeros, padded, to_panels
 
-# Screened log-likelihoods are as a rule within 0.002 of the truth, and differences within this.
-MARGIN = np.float32(0.3)
-# For that, a frame with a longer ``[1, z, z²]`` is computed exactly, as is a narrow component: one
-# with longer coefficients.
-LONGEST_FRAME, _LONGEST_COMPONENT = 80, 50
+# A component with longer coefficients is narrow, and always computed exactly.
+_LONGEST_COMPONENT = 50
 # With fewer, or with more narrow ones, the exact work that follows costs what screening saves.
 _FEWEST_COMPONENTS, _FEWEST_FEATURES, _MOST_NARROW = 256, 20, 0.03
 
@@ -40,7 +37,7 @@ NO_SCREEN = Screen(
 
 
 def make_screen(peaks: NDArray, slopes: NDArray, intercepts: NDArray) -> Screen:
-    """Screen ``peak - Σ (slope × z + intercept)²``, a float32 row a component, if that pays."""
+    """Screen ``peak - Σ (slope × z + intercept)²``, with a row for each lane, if that pays."""
     n_components, n_features = slopes.shape
     if not MULTIPLIES_SHORTS or n_components < _FEWEST_COMPONENTS or n_features < _FEWEST_FEATURES:
         return NO_SCREEN

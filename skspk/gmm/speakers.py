@@ -18,6 +18,7 @@ from skspk.gmm.utterances import Recall, Utterances, afresh
 _CHUNK_PAIRS = 20480
 # More are read from main memory for each chunk, so longer chunks pay.
 _CACHED_TILES = 8
+_FRAMES_TO_ROUND = 50
 
 
 def relative_to(ubm: Mixture, adapted: dict[str, Array]) -> dict[str, Array]:
@@ -92,9 +93,16 @@ class SpeakerModels:
                 [models.score(utterances, n_top) for models in (self, cohort) if models]
             )
         own, lanes = self._tiles(np.arange(len(self)))
-        others, more = cohort._tiles(np.arange(len(cohort)), may_round)
-        scores = self._top_scores(utterances, n_top, own + others)
-        return scores[:, np.append(lanes, len(own) * WIDE_LANES + more)]
+        # Rounding errors cancel only over many frames, and the squares of variances enlarge them.
+        is_rounded = np.diff(utterances.bounds) >= _FRAMES_TO_ROUND
+        is_rounded &= may_round and "spreads" not in cohort._adapted
+        scores = np.empty((len(utterances), len(self) + len(cohort)))
+        for rounds in set(is_rounded.tolist()):
+            rows = np.flatnonzero(is_rounded == rounds)
+            others, more = cohort._tiles(np.arange(len(cohort)), rounds)
+            found = self._top_scores(utterances.select(rows), n_top, own + others)
+            scores[rows] = found[:, np.append(lanes, len(own) * WIDE_LANES + more)]
+        return scores
 
     def _is_top(self, n_top: int | None) -> TypeGuard[int]:
         return n_top is not None and n_top < len(self.ubm)

@@ -105,6 +105,8 @@ class CoupledClassifier(SpeakerClassifier):
     def _score_with_cohort(
         self, probes: Any, models: Models, cohort: Models, may_round: bool
     ) -> tuple[Array, Array]:
+        if type(self).score_models is not CoupledClassifier.score_models:
+            return super()._score_with_cohort(probes, models, cohort, may_round)
         score = partial(
             self._speakers(models).score_with_cohort,
             self._speakers(cohort),

@@ -1,7 +1,7 @@
 import multiprocessing
 import time
 from concurrent.futures import ThreadPoolExecutor
-from threading import get_ident
+from threading import Event, get_ident
 
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
@@ -40,8 +40,7 @@ def test_results_come_in_order_for_each_of_several_callers():
     assert found == [[[n, n + 1] for n in range(first, first + 30)] for first in range(6)]
 
 
-@pytest.mark.parametrize("kind", [ValueError, KeyboardInterrupt])
-def test_the_first_error_is_raised_and_no_work_outlives_the_call(kind):
+def test_the_first_error_is_raised_and_no_work_outlives_the_call():
     started, ended = [], []
 
     def work(n):
@@ -49,12 +48,28 @@ def test_the_first_error_is_raised_and_no_work_outlives_the_call(kind):
         time.sleep(0.02 * (n == 5))
         ended.append(n)
         if n >= 5:
-            raise kind(n)
+            raise ValueError(n)
 
-    with pytest.raises(kind, match=r"^5$"):
+    with pytest.raises(ValueError, match=r"^5$"):
         thread_map(work, range(10_000))
     assert sorted(started) == sorted(ended)
     assert len(ended) < 1000
+
+
+def test_no_error_hides_an_interrupt():
+    caller, was_interrupted = get_ident(), Event()
+
+    def work(n):
+        if get_ident() != caller:
+            was_interrupted.wait(10)
+            raise ValueError(n)
+        if n > 0:
+            was_interrupted.set()
+            raise KeyboardInterrupt
+        time.sleep(0.05)  # A helper takes the next item, and so fails earlier in the order.
+
+    with pytest.raises(KeyboardInterrupt):
+        thread_map(work, range(1000))
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="No fork.")

@@ -59,6 +59,23 @@ def test_t_norm_matches_its_definition(options):
     assert_allclose(fitted.score_pairs(tests, rows, columns), expected[rows, columns], atol=1e-4)
 
 
+def test_short_utterances_meet_the_cohort_unrounded(count_calls):
+    fitted, tests = normalizer()
+    roundings, short = count_calls(tiles, "_rounded"), [frames[:10] for frames in tests]
+    assert_allclose(fitted.score_matrix(short), t_norm(fitted, short), atol=1e-5)
+    assert roundings == []
+
+
+def test_a_subclass_scores_its_cohort_in_its_own_way():
+    class Squashed(MAPAdaptedGMM):
+        def score_models(self, probes, models):
+            return np.tanh(3 * super().score_models(probes, models))
+
+    fitted, tests = normalizer(Squashed)
+    own, cohort = (gmm.score_matrix(tests).T for gmm in (fitted.estimator_, fitted.cohort_))
+    assert_allclose(fitted.score_matrix(tests).T, (own - cohort.mean(axis=0)) / cohort.std(axis=0))
+
+
 def test_far_frames_overflow_nothing_and_leave_their_neighbours_alone():
     fitted, tests = normalizer()
     far = tests[0].copy()
@@ -70,7 +87,7 @@ def test_far_frames_overflow_nothing_and_leave_their_neighbours_alone():
 
 @pytest.mark.parametrize("n_cohort", [20, N_COHORT])
 def test_frames_are_aligned_once_and_only_a_large_cohort_is_rounded(n_cohort, count_calls):
-    fitted, tests = normalizer(n_cohort=n_cohort)
+    fitted, (*tests, _) = normalizer(n_cohort=n_cohort)
     alignments, roundings = count_calls(speakers, "select"), count_calls(tiles, "_rounded")
     fitted.score_matrix(tests)
     assert len(alignments) == 1

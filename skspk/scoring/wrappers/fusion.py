@@ -25,7 +25,7 @@ class ScoreFusion(SystemWrapper):
     """Combine the scores of named systems, as ``VotingClassifier`` combines votes.
 
     ``X`` is whatever the systems take. To score or enrol, each recording is decoded once; in
-    ``fit``, once for all the pipelines that start with :class:`CepstralFeatures`. Other steps that
+    training, once for all the pipelines that start with :class:`CepstralFeatures`. Other steps that
     the systems have in common go before the fusion, in a ``Pipeline``. A system's parameters are
     reached by its name, as in ``gmm__method``.
 

@@ -14,8 +14,9 @@ from skspk.features.channels import RoomChannel
 from skspk.features.recordings import Mono, list_recordings
 from skspk.gmm.mixture import Array
 from skspk.scoring import splitting
+from skspk.scoring.decoding import fit_systems
 from skspk.scoring.matrix import mark_targets, score_matrix
-from skspk.scoring.routing import Metadata, fit_system, metadata_at, parts_of, requests_of
+from skspk.scoring.routing import Metadata, metadata_at, parts_of, requests_of
 from skspk.scoring.systems import (
     audio_front_end,
     has_frozen_classifier,
@@ -96,7 +97,7 @@ def held_out_trials(
         )
 
     training = take_rows(X, train), y[train], metadata_at(metadata, train, len(y))
-    fitted = [fit_system(system, *training) for system in systems]
+    fitted = list(fit_systems(systems, *training))
     is_target = mark_targets(fitted[0], owners)
     is_fair = may_be_target[:, None] | ~is_target
     return np.column_stack([score_matrix(s, tests)[is_fair] for s in fitted]), is_target[is_fair]
