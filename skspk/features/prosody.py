@@ -18,6 +18,7 @@ _LOG_PITCHES = np.log(_PITCHES, dtype=np.float32)
 # Harmonics stand clear of each other, and of most noise, in this band.
 _LOWEST_HARMONIC, _HIGHEST_HARMONIC = 60, 2000
 _ENERGY_FLOOR = 1e-6
+_FRAMES_AT_ONCE = 4096
 
 
 class ProsodicFeatures(CepstralFeatures):
@@ -68,13 +69,19 @@ def _tracks(audio: Mono, samples: Array, analysis: Analysis) -> Array:
     """The log-energy, its delta, the log-pitch and the voicing of every frame."""
     bank, gains, combs = _tables(analysis.framing)
     powers, energies = analysis.powers(audio, samples, bank)
-    magnitudes = np.sqrt(powers.T) * gains
-    fits = magnitudes @ combs
-    best = fits.argmax(axis=1)
-    voicing = fits[np.arange(len(fits)), best] / np.maximum(magnitudes.sum(axis=1), 1e-30)
+    tracks = np.empty((len(energies), 4), np.float32)
     levels = np.log(energies / max(energies.mean(dtype=np.float64), 1e-30) + _ENERGY_FLOOR)
-    columns = [levels, deltas(levels), _LOG_PITCHES[best], voicing]
-    return np.stack(columns, axis=1, dtype=np.float32)
+    tracks[:, 0], tracks[:, 1] = levels, deltas(levels)
+    for start in range(0, len(tracks), _FRAMES_AT_ONCE):
+        rows = slice(start, start + _FRAMES_AT_ONCE)
+        magnitudes = np.sqrt(powers.T[rows]) * gains
+        fits = magnitudes @ combs
+        best = fits.argmax(axis=1)
+        tracks[rows, 2] = _LOG_PITCHES[best]
+        tracks[rows, 3] = fits[np.arange(len(fits)), best] / np.maximum(
+            magnitudes.sum(axis=1), 1e-30
+        )
+    return tracks
 
 
 @lru_cache(maxsize=32)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skspk._runtime.simd import padded
+from skspk._runtime.threads import thread_map
 from skspk.features.bandwidth import NARROW_RATE
 from skspk.features.layers import convolve, load_weights
 from skspk.features.recordings import Mono, shared
@@ -81,7 +82,8 @@ def _restore(audio: Mono) -> Restored | None:
     kept, added = np.empty((2, BANK.n_filters, len(rows)), np.float32)
     factors, doubts, is_loud = np.empty((3, len(rows)), np.float32)
     ends = 2 * np.linspace(0, len(rows) // 2, -(-len(rows) // _STRETCH_FRAMES) + 1).astype(int)
-    for own in map(slice, ends[:-1], ends[1:]):
+
+    def fill(own: slice) -> None:
         heard = power[rows[own]]
         level = (heard @ SHARES).mean() + faintest
         heard += FLOOR * level
@@ -91,6 +93,8 @@ def _restore(audio: Mono) -> Restored | None:
         added[:, own] = (np.maximum(gains - 1, 0) * heard / FRAMING.rate).T
         spoken = (gains * heard) @ SHARES
         factors[own], is_loud[own] = spoken / (heard @ SHARES), spoken > LOUD * level
+
+    thread_map(fill, list(map(slice, ends[:-1], ends[1:])))
     doubt = np.average(doubts, weights=is_loud + 1e-6)
     return Restored(Repair(HERTZ, kept, added, factors), float(doubt))
 

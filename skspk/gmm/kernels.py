@@ -12,7 +12,6 @@ from skspk._runtime.powers import LOG2_E, exp2
 from skspk._runtime.shorts import LONGEST_ROW, multiply_add, round_rows
 from skspk._runtime.simd import (
     LANES,
-    MULTIPLIES_SHORTS,
     aligned_zeros,
     load,
     load_wide,
@@ -79,9 +78,9 @@ def project(expanded: Array, panels: Array, out: Array) -> None:
 
 
 @kernel
-def evaluate(expanded: Array, panels: Array, screen: Screen, out: Array) -> None:
+def evaluate(expanded: Array, panels: Array, screen: Screen | None, out: Array) -> None:
     """Give each row's log(weight × density) under each component: roughly, if there is a screen."""
-    if MULTIPLIES_SHORTS and len(screen.rows):
+    if screen is not None:
         return _evaluate_roughly(expanded, screen, out)
     n_panels, depth, lanes = panels.shape
     for panel in range(n_panels):
@@ -149,10 +148,12 @@ def _exactly(expanded: Array, t: int, screen: Screen, component: Any) -> float:
 
 
 @register_jitable(inline="always")
-def _refine(source: tuple, t: int, bound: float, gathered: tuple, start: Any, end: int) -> None:
-    """Make exact those of a frame's gathered values that reach ``bound``, if they were screened."""
-    (expanded, screen), (values, components) = source, gathered
-    for first in range(start, end if len(screen.rows) else start, LANES):
+def _refine(
+    expanded: Array, screen: Screen, t: int, bound: float, gathered: tuple, start: Any, end: int
+) -> None:
+    """Make exact those of a frame's gathered values that reach ``bound``."""
+    values, components = gathered
+    for first in range(start, end, LANES):
         bits = simd.at_least(load(values, (first,)), bound)
         while bits:
             i, bits = np.uintp(first + simd.lowest_bit(bits)), bits & (bits - 1)
@@ -186,14 +187,18 @@ def _gather(
 @kernel
 def sparse_posteriors(
     log_joint: Array,
-    source: tuple,
+    expanded: Array,
+    screen: Screen | None,
     reach: float,
     values: Array,
     components: NDArray,
     bounds: NDArray,
     log_totals: Array,
 ) -> None:
-    """Normalise each row over the entries within ``reach`` of its largest."""
+    """Normalise each row over the entries within ``reach`` of its largest.
+
+    If a ``screen`` made the rows of the ``expanded`` frames, their large entries are made exact.
+    """
     lowest = simd.full(np.float32(-np.inf))
     for t in range(len(log_joint)):
         even = odd = lowest
@@ -204,7 +209,8 @@ def sparse_posteriors(
         start = np.intp(bounds[t])
         end = _gather(log_joint, t, np.float32(peak - reach), values, components, start)
         store(values, (end,), lowest)
-        _refine(source, t, peak - _EXACT_WITHIN, (values, components), start, end)
+        if screen is not None:
+            _refine(expanded, screen, t, peak - _EXACT_WITHIN, (values, components), start, end)
 
         sums = simd.full(np.float32(0))
         for i in range(start, end, LANES):
@@ -248,12 +254,14 @@ def add_faint_moments(expanded: Array, posteriors: tuple, faint: float, moments:
 
 
 @kernel
-def add_blocks(frames: Array, model: tuple, limits: tuple, sums: tuple, skipped: NDArray) -> float:
+def add_blocks(
+    frames: Array, model: tuple, screen: Screen | None, limits: tuple, sums: tuple, skipped: NDArray
+) -> float:
     """The whole E-step in float32, without a return to Python. Give the log-likelihood.
 
     A block with a frame too far out for that is left out, and marked in ``skipped``.
     """
-    (centre, scale, panels, screen), (farthest, reach, faint) = model, limits
+    (centre, scale, panels), (farthest, reach, faint) = model, limits
     depth, width = padded(panels.shape[1], LANES), len(panels) * panels.shape[2]
     expanded = aligned_zeros((_BLOCK_FRAMES, depth), np.float64)
     expanded32 = aligned_zeros((_BLOCK_FRAMES, depth), np.float32)
@@ -271,7 +279,8 @@ def add_blocks(frames: Array, model: tuple, limits: tuple, sums: tuple, skipped:
         evaluate(expanded32[: n + -n % FRAMES_AT_ONCE], panels, screen, log_joint)
         sparse_posteriors(
             log_joint[:n],
-            (expanded32, screen),
+            expanded32,
+            screen,
             reach,
             values,
             components,
@@ -315,8 +324,10 @@ def _nth_largest(values: Array, size: int, n: int) -> np.float32:
 
 
 @kernel
-def top_posteriors(log_joint: Array, source: tuple, chosen: NDArray, log_posteriors: Array) -> None:
-    """Choose each row's largest entries, and normalise over them alone."""
+def top_posteriors(
+    log_joint: Array, expanded: Array, screen: Screen | None, chosen: NDArray, log_posteriors: Array
+) -> None:
+    """Choose each row's largest entries, and normalise over them alone. They are made exact."""
     n_top, width = chosen.shape[1], log_joint.shape[1]
     n_stripes = min(width, (n_top + LANES // 2 + LANES - 1) // LANES * LANES)
     values = np.empty(width + LANES, np.float32)
@@ -331,10 +342,12 @@ def top_posteriors(log_joint: Array, source: tuple, chosen: NDArray, log_posteri
                 peaks = simd.maximum(peaks, load(log_joint, (t, c)))
             store(values, (stripe,), peaks)
         bound = _nth_largest(values, n_stripes, n_top)
-        bound -= _MARGIN if len(source[1].rows) else np.float32(0)
+        if screen is not None:
+            bound -= _MARGIN
         n_candidates = _gather(log_joint, t, bound, values, components, np.intp(0))
         store(values, (n_candidates,), lowest)
-        _refine(source, t, bound, (values, components), 0, n_candidates)
+        if screen is not None:
+            _refine(expanded, screen, t, bound, (values, components), 0, n_candidates)
         bound = _nth_largest(values, n_candidates, n_top)
 
         n_ties, k = n_top, np.uintp(0)

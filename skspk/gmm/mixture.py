@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._runtime.simd import padded, to_panels
-from skspk.gmm.screening import NO_SCREEN, Screen, make_screen
+from skspk.gmm.screening import Screen, make_screen
 
 Array = NDArray[np.floating]
 
@@ -107,9 +107,9 @@ class Mixture:
         return to_panels(terms)
 
     @cached_property
-    def screen(self) -> Screen:
-        """The mixture in 16 bits, or `NO_SCREEN` where that would not pay."""
-        return NO_SCREEN if self._squares is None else make_screen(*self._squares)
+    def screen(self) -> Screen | None:
+        """The mixture in 16 bits, unless that would not pay."""
+        return self._squares and make_screen(*self._squares)
 
     def sample(self, n_frames: int, rng: np.random.RandomState) -> tuple[Array, NDArray[np.intp]]:
         """Draw frames, and return them with the component that each came from."""

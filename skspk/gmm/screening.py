@@ -25,27 +25,16 @@ class Screen(NamedTuple):
     peaks: NDArray[np.float32]
 
 
-_NONE = np.empty(0, np.float32)
-NO_SCREEN = Screen(
-    np.empty((0, 0, 0), np.int32),
-    _NONE,
-    _NONE,
-    np.empty(0, np.intp),
-    _NONE[:, None, None].copy(),
-    _NONE,
-)
-
-
-def make_screen(peaks: NDArray, slopes: NDArray, intercepts: NDArray) -> Screen:
+def make_screen(peaks: NDArray, slopes: NDArray, intercepts: NDArray) -> Screen | None:
     """Screen ``peak - Σ (slope × z + intercept)²``, with a row for each lane, if that pays."""
     n_components, n_features = slopes.shape
     if not MULTIPLIES_SHORTS or n_components < _FEWEST_COMPONENTS or n_features < _FEWEST_FEATURES:
-        return NO_SCREEN
+        return None
     unrounded = np.zeros((n_components, 1), np.float32)
     scales, pairs = rounded(np.hstack([unrounded, -2 * slopes * intercepts, -slopes * slopes]))
     narrow = np.flatnonzero(~(scales * LONGEST_ROW <= _LONGEST_COMPONENT))
     if len(narrow) > _MOST_NARROW * n_components:
-        return NO_SCREEN
+        return None
     rows = aligned_zeros((n_components, 2, padded(n_features)), np.float32)
     rows[:, 0, :n_features], rows[:, 1, :n_features] = slopes, intercepts
     constants = peaks - np.einsum("cf,cf->c", intercepts, intercepts)

@@ -52,7 +52,11 @@ def select(ubm: Mixture, n_top: int, frames: Array) -> NDArray[np.int32]:
     log_posteriors[:] = np.nan
     for block in likelihood_blocks(ubm, frames, ubm.screen):
         kernels.top_posteriors(
-            block.log_joint, block.source, chosen[block.rows], log_posteriors[block.rows]
+            block.log_joint,
+            block.expanded32,
+            block.screen,
+            chosen[block.rows],
+            log_posteriors[block.rows],
         )
     return selection
 

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skspk import MAPAdaptedGMM
 from skspk._runtime.shorts import rounded
 from skspk._runtime.simd import MULTIPLIES_SHORTS
-from skspk.gmm.screening import NO_SCREEN
 from skspk.gmm.statistics import accumulate
 from skspk.gmm.tiles import select
 from skspk.gmm.utterances import Utterances
@@ -22,7 +21,7 @@ def overlapping(n_components=270, n_features=21, seed=0, **geometry):
     ubm.covariances_[[5, -1], 2] *= 1e-3
     frames = oracles.speak(ubm, 6000, seed)
     frames[::500, 0] += 12 * np.sqrt(ubm.covariances_[:, 0].mean())
-    assert (ubm._mixture().screen is not NO_SCREEN) == MULTIPLIES_SHORTS
+    assert (ubm._mixture().screen is not None) == MULTIPLIES_SHORTS
     return ubm, frames
 
 

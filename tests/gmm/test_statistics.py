@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from skspk._runtime.streamed import StreamedMatrix
 from skspk.gmm import kernels
 from skspk.gmm.likelihood import log_likelihoods, posterior_matrix
-from skspk.gmm.screening import NO_SCREEN
 from skspk.gmm.statistics import accumulate
 from skspk.gmm.utterances import Utterances
 
@@ -102,7 +101,7 @@ def test_statistics_add_and_posteriors_sum_to_one(n_components, n_features, n_fr
 def test_top_components_are_the_largest_even_with_ties(width, n_top, n_values, seed):
     rows = np.random.default_rng(seed).integers(n_values, size=(5, width)).astype(np.float32) / 100
     chosen, log_posteriors = np.empty((5, n_top), np.int32), np.empty((5, n_top), np.float32)
-    kernels.top_posteriors(rows, (rows, NO_SCREEN), chosen, log_posteriors)
+    kernels.top_posteriors(rows, rows, None, chosen, log_posteriors)
     assert_array_equal(chosen, np.sort(np.argsort(-rows, kind="stable")[:, :n_top]))
     assert_allclose(np.exp(log_posteriors).sum(axis=1), 1, rtol=1e-5)
 
