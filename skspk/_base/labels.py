@@ -28,6 +28,12 @@ def number_labels(labels: NDArray) -> tuple[NDArray, Rows]:
 
     Millions of trials repeat a few labels, which it would be slow to sort.
     """
+    if (
+        labels.dtype.kind == "i"
+        and 0 <= labels.min(initial=0) <= labels.max(initial=0) < labels.size
+    ):
+        is_used = np.bincount(labels.ravel()) > 0
+        return np.flatnonzero(is_used).astype(labels.dtype), (is_used.cumsum() - 1)[labels]
     if labels.dtype != object:
         names = np.unique(labels)
         return names, names.searchsorted(labels)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skspk._base.labels import Rows
+from skspk._base.labels import Rows, number_labels
 from skspk._base.messages import quote
 from skspk._base.names import clean_name, normal_form
 
@@ -98,9 +98,7 @@ class Models(Mapping[Any, Model]):
         """Find the position of each of ``speakers``."""
         labels = np.ravel(speakers)
         # Each distinct label is looked up once, however long the list.
-        names, rows = (
-            (labels, None) if labels.dtype == object else np.unique(labels, return_inverse=True)
-        )
+        names, rows = (labels, None) if labels.dtype == object else number_labels(labels)
         names = names.tolist()
         column_of = {name: self._columns.get(self.spelling(name)) for name in set(names)}
         for name in (name for name, column in column_of.items() if column is None):

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from skspk._base.labels import Rows, is_background
+from skspk._base.labels import Rows, is_background, number_labels
 from skspk._base.models import Models, same_model
 from skspk._base.names import normal_forms
 from skspk._base.rows import count_rows, in_memory, take_rows
@@ -90,7 +90,7 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
     def score_cells(self, probes: Any, models: Models, rows: Rows, columns: Rows) -> Array:
         """Score ``score_models(probes, models)[rows, columns]``, at no needless cost."""
         if len(models) > _FEW_MODELS:
-            used, columns = np.unique(columns, return_inverse=True)
+            used, columns = number_labels(np.asarray(columns))
             models = models.take(used)
         return self.score_models(probes, models)[rows, columns]
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skspk._base.labels import number_labels
 from skspk._base.rows import take_rows
 from skspk.gmm.mixture import Array
 from skspk.scoring.systems import classifier_of, make_probes, run_front_end
@@ -94,7 +95,7 @@ def score_trials(estimator: Any, X: Any, speakers: ArrayLike, utterances: ArrayL
         return np.empty(0)
     if rows.dtype.kind not in "iu" or rows.min() < 0:
         raise ValueError("utterances must be rows of X: integers from 0 up.")
-    used, rows = np.unique(rows, return_inverse=True)
+    used, rows = number_labels(rows)
     return classifier.score_cells(make_probes(estimator, take_rows(X, used)), models, rows, columns)
 
 

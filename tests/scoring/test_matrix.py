@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics import roc_curve
@@ -21,6 +23,7 @@ from skspk import (
     score_trial_list,
     score_trials,
 )
+from skspk._base.labels import number_labels
 from skspk.gmm import ratio_kernels
 from skspk.io import Trials
 from skspk.metrics import make_dcf_scorer
@@ -85,6 +88,16 @@ def test_a_trial_costs_the_same_however_many_are_enrolled(features, count_calls)
     passes = count_calls(ratio_kernels, "sum_ratios")
     score_trials(model, features, [40], [3])
     assert len(passes) == 1
+
+
+@given(
+    st.lists(st.integers(-1, 12), max_size=40), st.sampled_from([np.int8, np.int64, str, object])
+)
+def test_labels_are_numbered_as_numpy_numbers_them(labels, dtype):
+    labels = np.array(labels, dtype)
+    (names, codes), expected = number_labels(labels), np.unique(labels, return_inverse=True)
+    assert_array_equal(names, expected[0], strict=True)
+    assert_array_equal(codes, expected[1])
 
 
 def test_a_classifier_scores_cells_by_their_numbers():
