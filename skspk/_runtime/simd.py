@@ -101,9 +101,8 @@ def by_register(builder: Any, vectors: list, lanes: int, emit: Callable[..., Any
         return emit(*vectors)
 
     def part(a: Any, b: Any, numbers: range) -> Any:
-        return builder.shuffle_vector(
-            a, b, ir.VectorType(cgutils.int32_t, len(numbers))([*numbers])
-        )
+        order = ir.VectorType(cgutils.int32_t, len(numbers))([*numbers])
+        return builder.shuffle_vector(a, b, order)
 
     halves = range(count // 2), range(count // 2, count)
     results = [

@@ -166,9 +166,8 @@ class CepstralFeatures(AudioFrontEnd):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the band of the audio, and its sample rate unless that is given."""
         self._check_parameters()
-        return self._learn(
-            map_partitions(self._survey, X).compute() if is_dask(X) else self._survey(X)
-        )
+        parts = map_partitions(self._survey, X).compute() if is_dask(X) else self._survey(X)
+        return self._learn(parts)
 
     def _check_parameters(self) -> None:
         self._analysis(self.sample_rate or _HIGHEST_RATE)
@@ -197,9 +196,8 @@ class CepstralFeatures(AudioFrontEnd):
     def _extractor(self) -> _Extractor:
         analysis, refuses = self._fitted_analysis(), self.narrowband == "refuse"
         front_end = (describe_step(self, **vars(analysis)),)
-        return _Extractor(
-            analysis, front_end, refuses, refuses and getattr(self, "is_wideband_", False)
-        )
+        checks_band = refuses and getattr(self, "is_wideband_", False)
+        return _Extractor(analysis, front_end, refuses, checks_band)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Name the features: ``c1``, ..., then ``dc1``, ..., then ``ddc1``, ...."""

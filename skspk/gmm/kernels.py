@@ -10,14 +10,7 @@ from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2
 from skspk._runtime.shorts import LONGEST_ROW, multiply_add, round_rows
-from skspk._runtime.simd import (
-    LANES,
-    aligned_zeros,
-    load,
-    load_wide,
-    padded,
-    store,
-)
+from skspk._runtime.simd import LANES, aligned_zeros, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
 from skspk.gmm.screening import Screen
 
@@ -107,11 +100,8 @@ def _evaluate_roughly(expanded: Array, screen: Screen, out: Array) -> None:
 
     def put(products: Any, t: int, first: int) -> None:
         factors = load_wide(screen.scales, (first,)) * scales[t]
-        store(
-            out,
-            (t, first),
-            simd.to_single(products) * factors + load_wide(screen.constants, (first,)),
-        )
+        constants = load_wide(screen.constants, (first,))
+        store(out, (t, first), simd.to_single(products) * factors + constants)
 
     for panel in range(n_panels):
         for t in range(0, len(expanded), FRAMES_AT_ONCE):
@@ -278,14 +268,7 @@ def add_blocks(
             continue
         evaluate(expanded32[: n + -n % FRAMES_AT_ONCE], panels, screen, log_joint)
         sparse_posteriors(
-            log_joint[:n],
-            expanded32,
-            screen,
-            reach,
-            values,
-            components,
-            bounds,
-            log_totals,
+            log_joint[:n], expanded32, screen, reach, values, components, bounds, log_totals
         )
         if faint:
             add_faint_moments(expanded32[:n], (values, components, bounds), faint, sums[1])
@@ -332,7 +315,8 @@ def top_posteriors(
     n_stripes = min(width, (n_top + LANES // 2 + LANES - 1) // LANES * LANES)
     values = np.empty(width + LANES, np.float32)
     components = np.empty(width + LANES, np.int32)
-    kept = np.zeros((n_top, padded(len(log_joint), LANES)), np.float32)
+    # A row that has overflowed has too few entries, and so gets NaN.
+    kept = np.full((n_top, padded(len(log_joint), LANES)), np.nan, np.float32)
     lowest = simd.full(np.float32(-np.inf))
     for t in range(len(log_joint)):
         # The nth largest of the stripes' maxima is a bound that few more than n entries reach.
@@ -359,7 +343,7 @@ def top_posteriors(
             components[k] = components[i]
             n_ties -= value == bound
             k += np.uintp((value > bound) | ((value == bound) & (n_ties >= 0)))
-        for i in range(n_top):
+        for i in range(k):
             chosen[t, i], kept[i, t] = components[i], values[i]
     # A frame in each lane, to normalise.
     for t in range(0, len(log_joint), LANES):

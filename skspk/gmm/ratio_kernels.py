@@ -10,14 +10,7 @@ from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2, exponent, mantissa
 from skspk._runtime.shorts import multiply_add
-from skspk._runtime.simd import (
-    LANES,
-    WIDE_LANES,
-    load,
-    load_wide,
-    store,
-    wide_zeros,
-)
+from skspk._runtime.simd import LANES, WIDE_LANES, load, load_wide, store, wide_zeros
 from skspk.gmm.mixture import Array
 
 # Frames that chose the same component are scored six at a time, sharing each load.
@@ -71,10 +64,8 @@ def fill_slots(
     """Give each slot ``u``, its frame as its component sees it, and ``u²`` if there is room."""
     (means, inverse_std), n_features = ubm, min(frames.shape[1], powers.shape[1])
     for slot in range(len(sources)):
-        c, t = (
-            np.uintp(group_components[slot // GROUP]),
-            np.uintp(min(sources[slot], len(frames) - 1)),
-        )
+        c = np.uintp(group_components[slot // GROUP])
+        t = np.uintp(min(sources[slot], len(frames) - 1))
         if n_features < LANES:
             for f in range(n_features):
                 powers[slot, f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]

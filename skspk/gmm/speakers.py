@@ -128,9 +128,8 @@ class SpeakerModels:
 
     def _top_scores(self, utterances: Utterances, n_top: int, tiles: list[Tile]) -> Array:
         def add_chunk(frames: Array, owners: NDArray) -> Array:
-            selection = self.recall(
-                ("top", n_top), [frames], partial(select, self.ubm, n_top, frames)
-            )
+            align = partial(select, self.ubm, n_top, frames)
+            selection = self.recall(("top", n_top), [frames], align)
             return total_log_ratios(self.ubm, tiles, frames, selection, owners)
 
         n_pairs = _CHUNK_PAIRS * (2 if len(tiles) > _CACHED_TILES else 1)

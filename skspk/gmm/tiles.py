@@ -49,7 +49,6 @@ def select(ubm: Mixture, n_top: int, frames: Array) -> NDArray[np.int32]:
     """Each frame's likeliest components, and then the bits of their log-posteriors."""
     selection = np.zeros((2, len(frames), n_top), np.int32)
     chosen, log_posteriors = selection[0], selection[1].view(np.float32)
-    log_posteriors[:] = np.nan
     for block in likelihood_blocks(ubm, frames, ubm.screen):
         kernels.top_posteriors(
             block.log_joint,

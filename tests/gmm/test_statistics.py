@@ -106,6 +106,14 @@ def test_top_components_are_the_largest_even_with_ties(width, n_top, n_values, s
     assert_allclose(np.exp(log_posteriors).sum(axis=1), 1, rtol=1e-5)
 
 
+def test_a_row_that_has_overflowed_chooses_no_stray_component():
+    rows = np.float32([np.arange(64), np.full(64, np.nan)])
+    chosen, log_posteriors = np.zeros((2, 3), np.int32), np.zeros((2, 3), np.float32)
+    kernels.top_posteriors(rows, rows, None, chosen, log_posteriors)
+    assert chosen.tolist() == [[61, 62, 63], [0, 0, 0]]
+    assert np.isnan(log_posteriors).tolist() == [[False] * 3, [True] * 3]
+
+
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=9), st.integers(1, 7), st.data())
 def test_utterances_read_like_one_array(lengths, step, data):
     whole = np.arange(sum(lengths), dtype=float)[:, None]
