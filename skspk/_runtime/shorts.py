@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from skspk._runtime import simd
@@ -52,6 +53,24 @@ def multiply_add(_: Any, sums: Any, a: Any, b: Any) -> tuple:
         return by_register(builder, [sums, a, b], lanes, add_pairs)
 
     return lower(a, (sums, a, b), emit, a)
+
+
+@register_jitable(inline="always")
+def six_products(panels: NDArray, panel: int, rows: NDArray, first: int) -> tuple:
+    """Multiply six rows by a ``(depth, lanes)`` panel, in float32 or in pairs of int16."""
+    a = b = c = d = e = f = simd.wide_zeros(rows)
+    for k in range(panels.shape[1]):
+        # Many panels come from main memory, in bursts that the processor cannot foresee.
+        for lane in range(0, simd.WIDE_LANES, LANES):
+            simd.prefetch(panels, (panel + 1, k, lane))
+        factors = simd.load_wide(panels, (panel, k, 0))
+        a = multiply_add(a, factors, rows[first, k])
+        b = multiply_add(b, factors, rows[first + 1, k])
+        c = multiply_add(c, factors, rows[first + 2, k])
+        d = multiply_add(d, factors, rows[first + 3, k])
+        e = multiply_add(e, factors, rows[first + 4, k])
+        f = multiply_add(f, factors, rows[first + 5, k])
+    return a, b, c, d, e, f
 
 
 @intrinsic

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2
-from skspk._runtime.shorts import LONGEST_ROW, multiply_add, round_rows
+from skspk._runtime.shorts import LONGEST_ROW, round_rows, six_products
 from skspk._runtime.simd import LANES, aligned_zeros, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
 from skspk.gmm.screening import Screen
@@ -96,30 +96,13 @@ def evaluate(expanded: Array, panels: Array, screen: Screen | None, out: Array) 
 def _evaluate_roughly(expanded: Array, screen: Screen, out: Array) -> None:
     shorts, scales = np.empty(expanded.shape, np.int16), np.empty(len(expanded), np.float32)
     round_rows(expanded, shorts, scales)
-    frames, (n_panels, depth, lanes) = shorts.view(np.int32), screen.panels.shape
-
-    def put(products: Any, t: int, first: int) -> None:
-        factors = load_wide(screen.scales, (first,)) * scales[t]
-        constants = load_wide(screen.constants, (first,))
-        store(out, (t, first), simd.to_single(products) * factors + constants)
-
+    frames, (n_panels, _, lanes) = shorts.view(np.int32), screen.panels.shape
     for panel in range(n_panels):
-        for t in range(0, len(expanded), FRAMES_AT_ONCE):
-            a = b = c = d = e = f = simd.wide_zeros(frames)
-            for k in range(depth):
-                row = load_wide(screen.panels, (panel, k, 0))
-                a = multiply_add(a, row, frames[t, k])
-                b = multiply_add(b, row, frames[t + 1, k])
-                c = multiply_add(c, row, frames[t + 2, k])
-                d = multiply_add(d, row, frames[t + 3, k])
-                e = multiply_add(e, row, frames[t + 4, k])
-                f = multiply_add(f, row, frames[t + 5, k])
-            put(a, t, panel * lanes)
-            put(b, t + 1, panel * lanes)
-            put(c, t + 2, panel * lanes)
-            put(d, t + 3, panel * lanes)
-            put(e, t + 4, panel * lanes)
-            put(f, t + 5, panel * lanes)
+        for first in range(0, len(expanded), FRAMES_AT_ONCE):
+            for t, products in enumerate(six_products(screen.panels, panel, frames, first), first):
+                factors = load_wide(screen.scales, (panel * lanes,)) * scales[t]
+                constants = load_wide(screen.constants, (panel * lanes,))
+                store(out, (t, panel * lanes), simd.to_single(products) * factors + constants)
     for t in range(len(expanded)):
         is_far = scales[t] * LONGEST_ROW > _LONGEST_FRAME
         for i in range(n_panels * lanes if is_far else len(screen.narrow)):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2, exponent, mantissa
-from skspk._runtime.shorts import multiply_add
+from skspk._runtime.shorts import multiply_add, six_products
 from skspk._runtime.simd import LANES, WIDE_LANES, load, load_wide, store, wide_zeros
 from skspk.gmm.mixture import Array
 
@@ -89,34 +89,15 @@ def sum_ratios(
     table: Rows, group_components: NDArray, terms: Rows, sources: NDArray, sums: Array
 ) -> None:
     """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's."""
-
-    def add_ratio(products: Any, component: int, slot: int) -> None:
-        ratio = exp2(_log_ratio(products, table, component, terms, slot))
-        store(sums, (sources[slot], 0), load_wide(sums, (sources[slot], 0)) + ratio)
-
     for t in range(len(sums)):
         store(sums, (t, 0), wide_zeros(sums))
-    slopes, powers = table.values, terms.values
     for group in range(len(group_components)):
-        component, slot = group_components[group], group * GROUP
-        a = b = c = d = e = f = wide_zeros(slopes)
-        for term in range(powers.shape[1]):
-            # A cohort's tables come from main memory, in bursts that the processor cannot foresee.
-            for lane in range(0, WIDE_LANES, LANES):
-                simd.prefetch(slopes, (component + 1, term, lane))
-            row = load_wide(slopes, (component, term, 0))
-            a = multiply_add(a, row, powers[slot, term])
-            b = multiply_add(b, row, powers[slot + 1, term])
-            c = multiply_add(c, row, powers[slot + 2, term])
-            d = multiply_add(d, row, powers[slot + 3, term])
-            e = multiply_add(e, row, powers[slot + 4, term])
-            f = multiply_add(f, row, powers[slot + 5, term])
-        add_ratio(a, component, slot)
-        add_ratio(b, component, slot + 1)
-        add_ratio(c, component, slot + 2)
-        add_ratio(d, component, slot + 3)
-        add_ratio(e, component, slot + 4)
-        add_ratio(f, component, slot + 5)
+        component, first = group_components[group], group * GROUP
+        for slot, products in enumerate(
+            six_products(table.values, component, terms.values, first), first
+        ):
+            ratio = exp2(_log_ratio(products, table, component, terms, slot))
+            store(sums, (sources[slot], 0), load_wide(sums, (sources[slot], 0)) + ratio)
 
 
 @kernel

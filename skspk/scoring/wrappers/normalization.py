@@ -215,6 +215,7 @@ class ScoreNormalizer(SystemWrapper):
     def _scores(self, probes: Any, models: Models, cells: tuple[Rows, Rows] | None) -> Array:
         norms = []
         if self._cohort is not None:
+            # A whole matrix shares its work with the cohort's. Cells are scored by themselves.
             whole = Models() if cells else self._inner(models)
             may_round = min(self.n_highest_ or np.inf, len(self._cohort)) >= _ENOUGH_TO_ROUND
             scores, cohort_scores = self._classifier._score_with_cohort(
