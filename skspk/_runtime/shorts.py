@@ -56,14 +56,14 @@ def multiply_add(_: Any, sums: Any, a: Any, b: Any) -> tuple:
 
 
 @register_jitable(inline="always")
-def six_products(panels: NDArray, panel: int, rows: NDArray, first: int) -> tuple:
+def six_products(panels: NDArray, panel: int, rows: NDArray, first: int, span: tuple) -> tuple:
     """Multiply six rows by a ``(depth, lanes)`` panel, in float32 or in pairs of int16."""
-    a = b = c = d = e = f = simd.wide_zeros(rows)
+    a = b = c = d = e = f = simd.zeros(rows, span)
     for k in range(panels.shape[1]):
         # Many panels come from main memory, in bursts that the processor cannot foresee.
-        for lane in range(0, simd.WIDE_LANES, LANES):
+        for lane in range(0, len(span) * LANES, LANES):
             simd.prefetch(panels, (panel + 1, k, lane))
-        factors = simd.load_wide(panels, (panel, k, 0))
+        factors = simd.load_span(panels, (panel, k, 0), span)
         a = multiply_add(a, factors, rows[first, k])
         b = multiply_add(b, factors, rows[first + 1, k])
         c = multiply_add(c, factors, rows[first + 2, k])

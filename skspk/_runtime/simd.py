@@ -28,6 +28,8 @@ LANES = 16
 HAS_AVX512 = {"+avx512f", "+avx512dq", "+avx512bw"} <= _FEATURES
 # Two registers' worth: six of these and one more to load into fill a 16-register file.
 WIDE_LANES = 32 if HAS_AVX512 else 16
+# Spans: the lane at which each 16 start. A kernel is compiled for each length of a tuple.
+NARROW, WIDE = (0,), tuple(range(0, WIDE_LANES, LANES))
 # Without an instruction to convert them, float16 would need a library that may not be there.
 READS_HALVES = not {"+f16c", "+neon"}.isdisjoint(_FEATURES)
 # Whether `shorts.multiply_add` is faster on pairs of int16 than on floats.
@@ -127,21 +129,29 @@ def _address(context: Any, builder: Any, signature: Any, values: list, vector: V
     return builder.bitcast(item, context.get_value_type(vector).as_pointer())
 
 
-def _loader(lanes: int) -> Any:
-    @intrinsic
-    def load(_: Any, array: Any, index: Any) -> tuple:
-        """Read the vector that starts at ``array[index]``, where ``index`` is a tuple."""
-        vector = Vector(array.dtype, lanes)
+def _load(vector: Vector, *given: Any) -> tuple:
+    def generate(context: Any, builder: Any, signature: Any, values: list) -> Any:
+        return builder.load(_address(context, builder, signature, values, vector), align=1)
 
-        def generate(context: Any, builder: Any, signature: Any, values: list) -> Any:
-            return builder.load(_address(context, builder, signature, values, vector), align=1)
-
-        return vector(array, index), generate
-
-    return load
+    return vector(*given), generate
 
 
-load, load_wide = _loader(LANES), _loader(WIDE_LANES)
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> tuple:
+    """Read the vector that starts at ``array[index]``, where ``index`` is a tuple."""
+    return _load(Vector(array.dtype), array, index)
+
+
+@intrinsic
+def load_wide(_: Any, array: Any, index: Any) -> tuple:
+    """Read `WIDE_LANES` lanes."""
+    return _load(Vector(array.dtype, WIDE_LANES), array, index)
+
+
+@intrinsic
+def load_span(_: Any, array: Any, index: Any, span: Any) -> tuple:
+    """Read the lanes of `NARROW` or `WIDE`."""
+    return _load(Vector(array.dtype, len(span) * LANES), array, index, span)
 
 
 @intrinsic
@@ -228,10 +238,10 @@ _define_operator(operator.mul, "fmul")
 
 
 @intrinsic
-def wide_zeros(_: Any, array: Any) -> tuple:
-    """A wide vector of zeros, of the array's type."""
-    vector = Vector(array.dtype, WIDE_LANES)
-    return vector(array), lambda context, *_: context.get_value_type(vector)(None)
+def zeros(_: Any, array: Any, span: Any) -> tuple:
+    """A vector of the array's type, with the lanes of `NARROW` or `WIDE`."""
+    vector = Vector(array.dtype, len(span) * LANES)
+    return vector(array, span), lambda context, *_: context.get_value_type(vector)(None)
 
 
 def _greater_of(builder: Any, a: Any, b: Any) -> Any:

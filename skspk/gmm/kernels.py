@@ -10,7 +10,7 @@ from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2
 from skspk._runtime.shorts import LONGEST_ROW, round_rows, six_products
-from skspk._runtime.simd import LANES, aligned_zeros, load, load_wide, padded, store
+from skspk._runtime.simd import LANES, WIDE, aligned_zeros, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
 from skspk.gmm.screening import Screen
 
@@ -99,7 +99,8 @@ def _evaluate_roughly(expanded: Array, screen: Screen, out: Array) -> None:
     frames, (n_panels, _, lanes) = shorts.view(np.int32), screen.panels.shape
     for panel in range(n_panels):
         for first in range(0, len(expanded), FRAMES_AT_ONCE):
-            for t, products in enumerate(six_products(screen.panels, panel, frames, first), first):
+            six = six_products(screen.panels, panel, frames, first, WIDE)
+            for t, products in enumerate(six, first):
                 factors = load_wide(screen.scales, (panel * lanes,)) * scales[t]
                 constants = load_wide(screen.constants, (panel * lanes,))
                 store(out, (t, panel * lanes), simd.to_single(products) * factors + constants)

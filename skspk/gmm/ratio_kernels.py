@@ -10,7 +10,7 @@ from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2, exponent, mantissa
 from skspk._runtime.shorts import multiply_add, six_products
-from skspk._runtime.simd import LANES, WIDE_LANES, load, load_wide, store, wide_zeros
+from skspk._runtime.simd import LANES, WIDE, WIDE_LANES, load, load_span, load_wide, store, zeros
 from skspk.gmm.mixture import Array
 
 # Frames that chose the same component are scored six at a time, sharing each load.
@@ -78,38 +78,42 @@ def fill_slots(
 
 
 @register_jitable
-def _log_ratio(products: Any, table: Rows, component: int, terms: Rows, slot: int) -> Any:
-    scales = load_wide(table.scales, (component, 0)) * terms.scales[slot]
-    offsets = load_wide(table.offsets, (component, 0)) + terms.offsets[slot]
+def _log_ratio(
+    products: Any, table: Rows, component: int, terms: Rows, slot: int, span: tuple
+) -> Any:
+    scales = load_span(table.scales, (component, 0), span) * terms.scales[slot]
+    offsets = load_span(table.offsets, (component, 0), span) + terms.offsets[slot]
     return simd.to_single(products) * scales + offsets
 
 
 @kernel
 def sum_ratios(
-    table: Rows, group_components: NDArray, terms: Rows, sources: NDArray, sums: Array
+    table: Rows, span: tuple, groups: NDArray, terms: Rows, sources: NDArray, sums: Array
 ) -> None:
-    """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's."""
+    """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's.
+
+    Lanes beyond the ``span`` get 1.
+    """
     for t in range(len(sums)):
-        store(sums, (t, 0), wide_zeros(sums))
-    for group in range(len(group_components)):
-        component, first = group_components[group], group * GROUP
-        for slot, products in enumerate(
-            six_products(table.values, component, terms.values, first), first
-        ):
-            ratio = exp2(_log_ratio(products, table, component, terms, slot))
-            store(sums, (sources[slot], 0), load_wide(sums, (sources[slot], 0)) + ratio)
+        store(sums, (t, 0), zeros(sums, WIDE) + 1)
+        store(sums, (t, 0), zeros(sums, span))
+    for group, component in enumerate(groups):
+        six = six_products(table.values, component, terms.values, group * GROUP, span)
+        for slot, products in enumerate(six, group * GROUP):
+            ratio = exp2(_log_ratio(products, table, component, terms, slot, span))
+            store(sums, (sources[slot], 0), load_span(sums, (sources[slot], 0), span) + ratio)
 
 
 @kernel
 def _sum_about_peak(table: Rows, chosen: NDArray, slots: NDArray, terms: Rows) -> tuple:
     """One frame's sum again, however large or small: a logarithm, and the factor that remains."""
-    peak = total = wide_zeros(table.offsets)
+    peak = total = zeros(table.offsets, WIDE)
     for k in range(len(chosen)):
-        products = wide_zeros(table.values)
+        products = zeros(table.values, WIDE)
         for term in range(terms.values.shape[1]):
             row = load_wide(table.values, (chosen[k], term, 0))
             products = multiply_add(products, row, terms.values[slots[k], term])
-        log_ratio = _log_ratio(products, table, chosen[k], terms, slots[k])
+        log_ratio = _log_ratio(products, table, chosen[k], terms, slots[k], WIDE)
         if k == 0:
             peak, total = log_ratio, log_ratio * 0 + 1
         else:
@@ -123,7 +127,7 @@ def add_logarithms(sums: Array, pairs: tuple, table: Rows, owners: NDArray, tota
     """Add the base-2 logarithm of each frame's sum to its utterance's row of ``totals``."""
     chosen, slots, terms = pairs
     # Logarithms are dear, so an utterance's sums are multiplied, with the exponent kept apart.
-    exponents, product = wide_zeros(sums), wide_zeros(sums) + 1
+    exponents, product = zeros(sums, WIDE), zeros(sums, WIDE) + 1
     lanes = np.empty(WIDE_LANES)
     for t in range(len(owners)):
         total, owner = load_wide(sums, (t, 0)), owners[t]
@@ -137,4 +141,4 @@ def add_logarithms(sums: Array, pairs: tuple, table: Rows, owners: NDArray, tota
             store(lanes, (0,), simd.widen(product))
             for lane in range(WIDE_LANES):
                 totals[owner, lane] += np.log2(lanes[lane])
-            exponents, product = wide_zeros(sums), wide_zeros(sums) + 1
+            exponents, product = zeros(sums, WIDE), zeros(sums, WIDE) + 1

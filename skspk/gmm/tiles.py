@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from skspk._runtime.compiler import read_only
 from skspk._runtime.powers import LOG2_E
 from skspk._runtime.shorts import rounded
-from skspk._runtime.simd import MULTIPLIES_SHORTS, WIDE_LANES, aligned_zeros
+from skspk._runtime.simd import LANES, MULTIPLIES_SHORTS, NARROW, WIDE, WIDE_LANES, aligned_zeros
 from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks
 from skspk.gmm.mixture import Array, Mixture
@@ -21,6 +21,7 @@ class Tile(NamedTuple):
     table: Rows
     n_terms: int
     is_rounded: bool
+    span: tuple[int, ...]  # The lanes that hold anyone.
 
 
 def make_tile(constants: Array, slopes: Array, may_round: bool) -> Tile:
@@ -32,7 +33,9 @@ def make_tile(constants: Array, slopes: Array, may_round: bool) -> Tile:
     rows, n_terms = Rows(offsets, np.ones_like(offsets), values), slopes.shape[2]
     if is_rounded := may_round and MULTIPLIES_SHORTS and n_terms > 0:
         rows = _rounded(rows)
-    return Tile(Rows(*map(_into_lanes, rows)), n_terms, is_rounded)
+    return Tile(
+        Rows(*map(_into_lanes, rows)), n_terms, is_rounded, WIDE if len(slopes) > LANES else NARROW
+    )
 
 
 def _rounded(rows: Rows) -> Rows:
@@ -80,8 +83,8 @@ def total_log_ratios(
         terms_of[n_terms, True] = _rounded(terms_of[n_terms, False])
 
     totals = np.zeros((len(tiles), owners[-1] + 1, WIDE_LANES))
-    for (table, n_terms, is_rounded), out in zip(tiles, totals, strict=True):
+    for (table, n_terms, is_rounded, span), out in zip(tiles, totals, strict=True):
         terms = terms_of[n_terms, is_rounded]
-        ratio_kernels.sum_ratios(table, groups, terms, sources, sums)
+        ratio_kernels.sum_ratios(table, span, groups, terms, sources, sums)
         ratio_kernels.add_logarithms(sums, (chosen, slots, terms), table, owners, out)
     return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1) / LOG2_E
