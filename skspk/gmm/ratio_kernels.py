@@ -126,19 +126,19 @@ def _sum_about_peak(table: Rows, chosen: NDArray, slots: NDArray, terms: Rows) -
 def add_logarithms(sums: Array, pairs: tuple, table: Rows, owners: NDArray, totals: Array) -> None:
     """Add the base-2 logarithm of each frame's sum to its utterance's row of ``totals``."""
     chosen, slots, terms = pairs
-    # Logarithms are dear, so an utterance's sums are multiplied, with the exponent kept apart.
-    exponents, product = zeros(sums, WIDE), zeros(sums, WIDE) + 1
+    # Logarithms are dear, so mantissas are multiplied for as long as float64 surely holds them.
+    # In float32, a score would depend on where the chunks of frames begin.
+    exponents, product = zeros(sums, WIDE), zeros(totals, WIDE) + 1
     lanes = np.empty(WIDE_LANES)
     for t in range(len(owners)):
         total, owner = load_wide(sums, (t, 0)), owners[t]
         if simd.count_bits(simd.at_least(total, 1e-25) ^ simd.at_least(total, 1e30)) < WIDE_LANES:
             peak, total = _sum_about_peak(table, chosen[t], slots[t], terms)
             store(totals, (owner, 0), load_wide(totals, (owner, 0)) + simd.widen(peak))
-        product = product * total
-        exponents, product = exponents + exponent(product), mantissa(product)
-        if t + 1 == len(owners) or owners[t + 1] != owner:
+        exponents, product = exponents + exponent(total), product * simd.widen(mantissa(total))
+        if t % 512 == 511 or t + 1 == len(owners) or owners[t + 1] != owner:
             store(totals, (owner, 0), load_wide(totals, (owner, 0)) + simd.widen(exponents))
-            store(lanes, (0,), simd.widen(product))
+            store(lanes, (0,), product)
             for lane in range(WIDE_LANES):
                 totals[owner, lane] += np.log2(lanes[lane])
-            exponents, product = zeros(sums, WIDE), zeros(sums, WIDE) + 1
+            exponents, product = zeros(sums, WIDE), zeros(totals, WIDE) + 1

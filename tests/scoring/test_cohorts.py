@@ -59,6 +59,14 @@ def test_t_norm_matches_its_definition(options):
     assert_allclose(fitted.score_pairs(tests, rows, columns), expected[rows, columns], atol=1e-4)
 
 
+def test_a_score_does_not_depend_on_where_the_chunks_begin():
+    fitted, tests = normalizer()
+    long = np.vstack(tests * 20)
+    assert_allclose(
+        *(fitted.score_matrix(X)[-1] for X in ([long], [tests[0], long])), atol=1e-11, rtol=0
+    )
+
+
 def test_short_utterances_meet_the_cohort_unrounded(count_calls):
     fitted, tests = normalizer()
     roundings, short = count_calls(tiles, "_rounded"), [frames[:10] for frames in tests]
