@@ -37,12 +37,11 @@ def gather(ubm: Mixture, utterances: list[Utterances]) -> Block:
     """Align each utterance with the UBM."""
     counts = np.empty((len(utterances), len(ubm)), np.float32)
     deviations = np.empty((len(utterances), *ubm.means.shape), np.float32)
-    inverse_stds = ubm.variances**-0.5
 
     def fill(row: int) -> None:
         stats = accumulate(ubm, utterances[row], order=1)
         counts[row] = stats.counts
-        deviations[row] = (stats.sums - stats.counts[:, None] * ubm.means) * inverse_stds
+        deviations[row] = (stats.sums - stats.counts[:, None] * ubm.means) * ubm.inverse_std
 
     thread_map(fill, range(len(utterances)))
     return Block(counts, deviations.reshape(len(utterances), -1))
