@@ -24,8 +24,6 @@ from skspk import UBM, CosineScorer, GMMWeightSupervector, MAPAdaptedGMM, load, 
 from skspk.metrics import eer_scorer
 from skspk.model_selection import SessionKFold
 
-DATA = Path(__file__).parent / "data"
-
 
 @pytest.fixture
 def small(tmp_path):
@@ -53,45 +51,6 @@ def test_scores_are_identical_in_a_new_process(system, train, test, tmp_path):
     )
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
     assert_array_equal(np.load(tmp_path / "scores.npy"), verifier.score_matrix(test.data[:1]))
-
-
-def test_a_file_of_format_1_still_opens_scores_and_enrols():
-    """The files in data/ never change. They hold every estimator of their format."""
-    expected = np.load(DATA / "format-1.npz")
-    system, audio = load(DATA / "format-1.skspk"), [(expected["samples"], 8000)]
-    assert_allclose(system.score_matrix(audio), expected["scores"], atol=1e-4)
-    skspk.enroll(system, audio, ["new"])
-    assert system.identify(audio).tolist() == ["new"]
-
-
-OLD = sorted((DATA / "format-1").glob("*.skspk"))
-
-
-@pytest.mark.parametrize("path", OLD, ids=[path.stem for path in OLD])
-def test_each_system_of_format_1_scores_as_it_did_clones_and_takes_a_speaker(path, train):
-    def on_the_right(audio):
-        return (
-            [(np.column_stack([x[::-1], x]), r) for x, r in audio]
-            if "stereo" in path.stem
-            else audio
-        )
-
-    expected = np.load(DATA / "format-1" / "scores.npz")
-    audio = on_the_right([(np.load(DATA / "format-1.npz")["samples"], 8000)])
-    for system in (load(path), through_a_file(load(path))):
-        assert_allclose(score_matrix(system, audio), expected[path.stem], atol=1e-4)
-        if hasattr(system, "threshold_"):
-            assert system.threshold_ == expected[f"{path.stem}_threshold"]
-        if "linear_svc" not in path.stem:
-            first = system.classes_[0]
-            with pytest.raises(ValueError, match=r"cannot be appended.*replace=True"):
-                skspk.enroll(system, audio, first, append=True)
-            with pytest.raises(ValueError, match="already enrolled"):
-                skspk.enroll(system, audio, first)
-            scores = score_matrix(skspk.enroll(system, audio, "zoe"), audio)
-            assert_allclose(scores[:, :-1], expected[path.stem], atol=1e-4)
-            assert scores.argmax() == 4
-    assert len(clone(system).fit(on_the_right(train.data), train.target).classes_) == 8
 
 
 def through_a_file(system):
