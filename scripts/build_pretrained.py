@@ -15,7 +15,7 @@ import synthetic_sounds
 import skspk
 from skspk.datasets import load_corpus
 from skspk.io import read_audio
-from skspk.pretrained import FILE
+from skspk.pretrained.verifier import FILE
 
 NOISES = ("rain", "helicopter", "dog")
 N_CHANNELS, SIMULATED_SECONDS = 300, 16000
@@ -38,10 +38,8 @@ def main() -> None:
         (synthetic_sounds.draw_sound(rng).repeat(2), 2 * synthetic_sounds.RATE) for _ in paths
     ]
     verifier = skspk.make_verifier(pretrained=False, n_channels=N_CHANNELS)
-    usual_seconds = verifier.estimator.simulated_seconds
     verifier.estimator.set_params(simulator__noises=noises, simulated_seconds=SIMULATED_SECONDS)
     verifier.fit(X, y, speakers=speakers, sessions=sessions)
-    verifier.estimator.set_params(simulated_seconds=usual_seconds)  # For whoever fits it again.
     skspk.save(verifier, args.output)
 
 

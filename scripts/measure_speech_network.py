@@ -1,4 +1,4 @@
-"""Count the clips that detect_speech refuses. docs/features.md quotes the result.
+"""Count the clips that the speech detector refuses. docs/features.md quotes the result.
 
 python scripts/measure_speech_network.py ../shared/data
 """
@@ -13,8 +13,8 @@ from scipy.signal import lfilter, oaconvolve
 from train_speech_network import RATE, is_for_training, label, power_of, read_rows, through_mp3
 
 from skspk.datasets import TelephoneChannel
+from skspk.features.analysis import Analysis, packaged_analyser
 from skspk.features.recordings import Mono
-from skspk.features.speech import detect_speech
 
 CLIP = 5 * RATE
 
@@ -75,7 +75,8 @@ def main():
     parser.add_argument("data", type=Path, help="the folder of librispeech, phones and noise")
     refusals = defaultdict(list)
     for name, samples, rate in clips(parser.parse_args().data):
-        refusals[name].append(bool(detect_speech(Mono(np.float32(samples), rate)).problem))
+        analysis = Analysis.of(Mono(np.float32(samples), rate), packaged_analyser())
+        refusals[name].append(bool(analysis.speech.problem))
     for name, refused in sorted(refusals.items()):
         print(f"{name:40} {sum(refused):3} of {len(refused)} refused")
 

@@ -23,10 +23,13 @@ from torch.nn import functional
 from skspk.datasets import load_corpus
 from skspk.features import channels, restoration
 from skspk.features.recordings import Mono
-from skspk.features.restoration import HERTZ, SHARES
+from skspk.features.spectra import Spectrogram
 from skspk.io import read_audio
 
-RATE, N_BANDS = restoration.FRAMING.rate, len(HERTZ)
+# Its filters and constants are those to train with.
+RESTORER = restoration.Restorer.packaged()
+HERTZ, SHARES = RESTORER.filters.centres, RESTORER.shares
+RATE, N_BANDS = RESTORER.framing.rate, len(HERTZ)
 NOISES = ("rain", "helicopter", "dog")
 WIDTH, BATCH_FRAMES, LEARNING_RATE = 96, 6400, 2.5e-3
 WEIGHTS = Path(restoration.__file__).with_suffix(".npz")
@@ -34,7 +37,8 @@ WEIGHTS = Path(restoration.__file__).with_suffix(".npz")
 
 def density(samples):
     """The power of each frame and band, against the recording's mean."""
-    power = restoration.densities(Mono(samples + np.float32(1e-12), RATE))
+    audio = Mono(samples + np.float32(1e-12), RATE)
+    power = RESTORER.densities(Spectrogram.of(audio, RESTORER.framing))
     return power / ((power @ SHARES).mean() + 1e-30)
 
 
@@ -118,7 +122,7 @@ def draw_batch(rng, heard, spoken, real, synthetic, steady, bands):
         return rng.integers(len(pool) - n_frames, size=(count, 1)) + np.arange(n_frames)
 
     def mean_of(power):
-        return (power.mean(axis=1) @ SHARES)[:, None, None] + restoration.FAINTEST_STRETCH
+        return (power.mean(axis=1) @ SHARES)[:, None, None] + RESTORER.faintest_stretch
 
     def draw_sounds(shares, snrs, share):
         pools = zip([real, synthetic, steady], rng.multinomial(size, shares), strict=True)
@@ -144,13 +148,13 @@ def draw_batch(rng, heard, spoken, real, synthetic, steady, bands):
     after *= band
     level = mean_of(after)
     before *= microphones
-    return [np.log(power / level + restoration.FLOOR) for power in (after, before)]
+    return [np.log(power / level + RESTORER.floor) for power in (after, before)]
 
 
 class Network(torch.nn.Module):
     def __init__(self):
         super().__init__()
-        linear, depth = torch.nn.Linear, len(restoration.DILATIONS)
+        linear, depth = torch.nn.Linear, len(RESTORER.dilations)
         self.first, self.outline = linear(2 * N_BANDS, WIDTH), linear(2 * N_BANDS, WIDTH, False)
         self.layers = torch.nn.ModuleList(linear(3 * WIDTH, WIDTH) for _ in range(depth))
         self.whole = torch.nn.ModuleList(linear(WIDTH, WIDTH, False) for _ in range(depth))
@@ -161,15 +165,13 @@ class Network(torch.nn.Module):
         """The change in each level, and the error to expect of each frame."""
         with torch.autocast("cpu", torch.bfloat16):
             hidden = self.first(pairs) + self.outline(outline)
-            for layer, whole, gap in zip(
-                self.layers, self.whole, restoration.DILATIONS, strict=True
-            ):
+            for layer, whole, gap in zip(self.layers, self.whole, RESTORER.dilations, strict=True):
                 wide = functional.pad(hidden, (0, 0, gap, gap))
                 taps = torch.cat([wide[:, : -2 * gap], hidden, wide[:, 2 * gap :]], 2)
                 hidden = hidden + (layer(taps) + whole(hidden.mean(1, keepdim=True))).relu()
             doubt, estimate = self.last(hidden).float().chunk(2, dim=2)
             error = self.error(hidden).float().repeat_interleave(2, dim=1)[..., 0]
-        return doubt.sigmoid() * (estimate - pairs) / restoration.SCALE, error
+        return doubt.sigmoid() * (estimate - pairs) / RESTORER.scale, error
 
     def arrays(self):
         found = {"outline": self.outline.weight.T}
@@ -203,8 +205,8 @@ def train(pools, n_steps, seed=0):
     cosines = torch.from_numpy(np.float32(dct(np.eye(N_BANDS), norm="ortho") * emphasis))
     for step in range(n_steps):
         after, before = draw_batch(rng, *pools)
-        pairs, outline = map(torch.from_numpy, restoration.describe(after))
-        is_loud = np.exp(before) @ SHARES > restoration.LOUD
+        pairs, outline = map(torch.from_numpy, RESTORER.describe(after))
+        is_loud = np.exp(before) @ SHARES > RESTORER.loud
         weights = torch.from_numpy(np.float32(0.15 + is_loud))
         wanted = torch.from_numpy(before - after)
         change, expected = network(pairs, outline)

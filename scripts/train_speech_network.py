@@ -19,14 +19,16 @@ import synthetic_sounds as sounds
 from scipy.ndimage import binary_closing, binary_dilation, binary_opening
 
 from skspk.datasets import TelephoneChannel, make_voices
-from skspk.features import speech_network as network
+from skspk.features import speech_network
 from skspk.features.recordings import Mono
-from skspk.features.spectra import band_powers, prepare
+from skspk.features.spectra import Spectrogram
 
-RATE = network.FRAMING.rate
+# Its filters and constants are those to train with.
+NETWORK = speech_network.SpeechNetwork.packaged()
+RATE = NETWORK.framing.rate
 WIDTH = 72
 BATCH_PAIRS = 6400
-WEIGHTS = Path(network.__file__).with_suffix(".npz")
+WEIGHTS = Path(speech_network.__file__).with_suffix(".npz")
 
 
 def read_rows(path):
@@ -46,9 +48,8 @@ def is_for_training(row, rows):
 
 def power_of(samples, rate):
     """Band powers of mean 1, for each pair of frames."""
-    audio, framing = Mono(samples + np.float32(1e-12), rate), network.FRAMING
-    bands, _ = band_powers(audio, prepare(audio, framing).samples, framing, network.BANK)
-    power = network.pair_frames(bands)
+    spectrogram = Spectrogram.of(Mono(samples + np.float32(1e-12), rate), NETWORK.framing)
+    power = speech_network.pair_frames(spectrogram.band_powers(NETWORK.filters))
     return power / (power.mean() + 1e-30)
 
 
@@ -156,7 +157,7 @@ def draw_batch(rng, speech, labels, real, synthetic, steady):
     # The edges of words are a matter of opinion.
     marks = marks[:, ::2] | marks[:, 1::2]
     weights = marks | ~binary_dilation(marks, np.ones((1, 5)))
-    return network.normalise(power.transpose(0, 2, 1)), marks, weights
+    return NETWORK.normalise(power.transpose(0, 2, 1)), marks, weights
 
 
 def train(pools, n_steps, seed=0):
@@ -165,8 +166,8 @@ def train(pools, n_steps, seed=0):
 
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
-    rng, dilations = np.random.default_rng(seed), (1, *network.DILATIONS)
-    inputs = [2 * network.BANK.n_filters] + [WIDTH] * len(network.DILATIONS)
+    rng, dilations = np.random.default_rng(seed), (1, *NETWORK.dilations)
+    inputs = [2 * NETWORK.filters.bank.n_filters] + [WIDTH] * len(NETWORK.dilations)
     layers = torch.nn.ModuleList(torch.nn.Linear(3 * n, WIDTH) for n in inputs)
     readout = torch.nn.Linear(WIDTH, 1)
     parameters = [*layers.parameters(), *readout.parameters()]

@@ -29,15 +29,13 @@ from .models import (
     SubspaceCompensator,
 )
 from .persistence import editing, load, save
-from .pretrained import load_pretrained
-from .recipe import make_verifier
+from .pretrained import Verifier, load_pretrained, make_verifier
 from .scoring import (
     Augmenter,
     BackgroundSampler,
     ScoreCalibrator,
     ScoreFusion,
     ScoreNormalizer,
-    Verifier,
     enroll,
     score_matrix,
     score_trial_list,

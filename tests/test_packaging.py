@@ -1,10 +1,14 @@
 """The package as a user installs it."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import numpy as np
+import pytest
 
 import skspk
 
@@ -57,11 +61,33 @@ def test_one_kernel_cache_serves_every_processor_and_follows_the_vector_code(tmp
     assert run(NUMBA_CPU_NAME="generic") == (16, 8)
 
 
-def test_features_and_wav_files_need_neither_librosa_nor_pyav(tmp_path):
+def test_a_saved_front_end_and_wav_files_need_neither_librosa_nor_pyav(tmp_path):
+    features = skspk.CepstralFeatures(vad=False, restore=True, sample_rate=8000)
+    skspk.save(features.fit([np.zeros(800)]), tmp_path / "features")
     code = (
         "import sys, numpy, soundfile, skspk\n"
         "soundfile.write('a.wav', numpy.random.default_rng(0).uniform(-1, 1, 4000), 8000)\n"
-        "skspk.CepstralFeatures(vad=False).fit_transform(['a.wav'])\n"
+        "skspk.load('features').transform(['a.wav'])\n"
         "print({'librosa', 'av'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"set()"
+
+
+@pytest.mark.slow
+def test_mel_filters_are_made_where_librosa_can_write_no_cache(tmp_path):
+    package = Path(importlib.util.find_spec("librosa").origin).parent
+    shutil.copytree(package, tmp_path / "librosa", ignore=shutil.ignore_patterns("__pycache__"))
+    for folder in tmp_path.glob("librosa/**/"):
+        (folder / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    variables = {
+        k: v for k, v in os.environ.items() if k not in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
+    }
+    code = (
+        "import librosa, numpy, skspk\n"
+        "fitted = skspk.CepstralFeatures().fit([(numpy.zeros(800), 8000)])\n"
+        "print(librosa.__file__, fitted.filters_.weights.shape)"
+    )
+    variables["HOME"] = str(tmp_path / "home")
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=variables)
+    assert output.decode().strip() == f"{tmp_path / 'librosa' / '__init__.py'} (24, 129)"

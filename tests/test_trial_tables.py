@@ -9,8 +9,8 @@ from sklearn.svm import LinearSVC
 
 import skspk
 from skspk.datasets import Corpus
+from skspk.features.analysis import Analysis, packaged_analyser
 from skspk.features.recordings import Mono
-from skspk.features.speech import detect_speech
 from skspk.metrics import confidence_interval, equal_error_rate, error_rates, min_dcf, worst_trials
 from skspk.model_selection import SessionKFold, cross_val_trials
 
@@ -81,7 +81,8 @@ def test_the_length_of_speech_is_in_seconds_for_audio_and_frames_for_features():
     voices = skspk.datasets.make_voices(2, n_sessions=2, n_background=1)
     gmm = make_pipeline(skspk.CepstralFeatures(), skspk.MAPAdaptedGMM(skspk.UBM(2)))
     trials = skspk.trial_table(fit(gmm, voices), voices)
-    seconds = np.array([detect_speech(Mono(*audio)).seconds for audio in voices.data[:8]])
+    analyses = [Analysis.of(Mono(*audio), packaged_analyser()) for audio in voices.data[:8]]
+    seconds = np.array([analysis.speech.seconds for analysis in analyses])
     assert trials.test_speech_seconds[::2] == pytest.approx(seconds[[2, 3, 6, 7]])
     assert trials.enroll_speech_seconds[:2] == pytest.approx(
         [seconds[:2].sum(), seconds[4:6].sum()]

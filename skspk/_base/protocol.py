@@ -75,6 +75,18 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         """Do the work on utterances that enrolment and scoring share: by default, none."""
         return X
 
+    def accumulate(self, X: Any) -> Any:
+        """Statistics of each utterance, which `add_rows` can sum and `compensate` makes probes of.
+
+        By default, frames are their own statistics, and a vector's are a count and itself.
+        """
+        probes = self.make_probes(X)
+        return probes if isinstance(probes, list) else np.insert(probes, 0, 1, axis=1)
+
+    def compensate(self, statistics: Any) -> Any:
+        """Make a probe of each sum of statistics, removing its channel where there is a way to."""
+        return statistics if isinstance(statistics, list) else statistics[:, 1:] / statistics[:, :1]
+
     def make_models(self, probes: Any, y: NDArray) -> Models:
         """Make a model for each distinct label, from that speaker's probes alone."""
         raise NotImplementedError

@@ -54,6 +54,15 @@ def in_memory(X: Any) -> Any:
     return list(X) if isinstance(X, list) else X if issparse(X) else np.asarray(X)
 
 
+def add_rows(statistics: Any, groups: list[Rows]) -> Any:
+    """The sum of each group of rows. Utterances of frames add by being laid end to end."""
+    if isinstance(statistics, Probes):
+        return Probes(add_rows(view, groups) for view in statistics)
+    if isinstance(statistics, list):
+        return [np.concatenate([statistics[row] for row in rows]) for rows in groups]
+    return np.array([statistics[rows].sum(axis=0) for rows in groups])
+
+
 def average_rows(X: Any, groups: list[Rows]) -> Any:
     """The mean vector of each group of rows."""
     if isinstance(X, Probes):

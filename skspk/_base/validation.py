@@ -21,6 +21,10 @@ _LARGEST_VALUE = 1e15
 _FLOATS = (np.float64, np.float32)
 
 
+class ParameterError(ValueError):
+    """An estimator's settings are wrong, whatever its input."""
+
+
 def check_frames(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
     """Check utterances, or a 2-D run of frames, and record or compare the feature count."""
     batch = _check_on_cluster(X) if is_dask(X) else _check_in_memory(X)
@@ -197,7 +201,7 @@ def check_number(
     if not (is_number and above < value < below and at_least <= value <= at_most):
         bounds = {"above": above, "of at least": at_least, "below": below, "of at most": at_most}
         wanted = " and ".join(f"{word} {n:g}" for word, n in bounds.items() if np.isfinite(n))
-        raise ValueError(
+        raise ParameterError(
             f"{name} of {type(estimator).__name__} must be {'None or ' * optional}"
             f"{'an integer' if whole else 'a number'} {wanted}, not {quote(value)}."
         )
@@ -208,6 +212,6 @@ def check_choice(estimator: object, name: str, choices: Any) -> None:
     value = getattr(estimator, name)
     if value not in list(choices):
         listed = ", ".join(map(repr, choices))
-        raise ValueError(
+        raise ParameterError(
             f"{name} of {type(estimator).__name__} must be one of {listed}, not {quote(value)}."
         )

@@ -22,14 +22,19 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile ``function`` on first use, cache it on disk, and let it run without the GIL."""
     function.__qualname__ += f"_{_VECTOR_CODE}"  # which names its cache files
     compile_ = numba.njit(cache=True, nogil=True, error_model="numpy")
+    return with_cache_folder(lambda: compile_(function))
+
+
+def with_cache_folder(define: Callable[[], Any]) -> Any:
+    """Define or import cached kernels, which numba refuses unless it has a folder to write to."""
     try:
-        return compile_(function)
+        return define()
     except RuntimeError:
         # Neither the installation nor the home folder is writable.
         folder = tempfile.mkdtemp(prefix="skspk-")
         atexit.register(shutil.rmtree, folder, ignore_errors=True)
         vars(numba.config)["CACHE_DIR"] = folder
-        return compile_(function)
+        return define()
 
 
 def read_only(array: NDArray) -> NDArray:

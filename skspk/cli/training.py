@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 import skspk
-from skspk import pretrained
 from skspk.cli import corpora
 from skspk.cli.error_rates import check_options, costs_of, report_error_rates
 from skspk.cli.groups import report_groups
@@ -18,6 +17,7 @@ from skspk.cli.systems import build_system
 from skspk.datasets._corpus import Corpus, kind_of
 from skspk.metrics import error_rates
 from skspk.model_selection import cross_val_trials
+from skspk.pretrained.verifier import is_pretrained_better
 from skspk.scoring.corpora import fit_on, has_role
 
 
@@ -71,4 +71,4 @@ def _system_to_evaluate(args: Namespace, corpus: Corpus) -> Any:
     if not isinstance(system, skspk.Verifier):
         return system
     training = list(corpus.data), corpus.target, {"speakers": corpus.speaker}
-    return system if pretrained.is_better(system.estimator, *training) else system.estimator
+    return system if is_pretrained_better(system.estimator, *training) else system.estimator

@@ -35,6 +35,9 @@ class UtteranceList(list):
 class UtteranceTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
     """A transformer whose output is utterances of different lengths, which no table can hold."""
 
+    #: Whether they are frames that keep their ``times``, so that stretches can be cut from them.
+    gives_frames = False
+
     def __init_subclass__(cls, **options: Any) -> None:
         # scikit-learn would make each subclass obey ``set_config(transform_output=)`` again.
         super().__init_subclass__(**options | {"auto_wrap_output_keys": None})

@@ -1,7 +1,6 @@
 """The estimator that turns recordings into frames."""
 
 from collections.abc import Callable
-from functools import partial
 from statistics import median_low
 from typing import Any, NamedTuple, Self
 
@@ -10,20 +9,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.cluster import is_dask, map_partitions
-from skspk._base.frames import Frames, FrontEnd, describe_step, name_utterance
+from skspk._base.frames import Frames, describe_step, name_utterance
 from skspk._base.validation import check_choice, check_number
-from skspk.features.analysis import Analysis
+from skspk.features.analysis import Analyser, Analysis, packaged_analyser
 from skspk.features.bandwidth import NARROW_RATE, is_narrow
+from skspk.features.cepstra import Cepstra
+from skspk.features.filters import Filters, make_filters
 from skspk.features.front_end import AudioFrontEnd
 from skspk.features.memory import map_remembering
-from skspk.features.recordings import (
-    Decoded,
-    Mono,
-    is_simulated,
-    list_recordings,
-    shared,
-    source_of,
-)
+from skspk.features.recordings import is_simulated, list_recordings, source_of
 from skspk.io import audio_rate
 
 HIGHEST_LEARNED_RATE = 16000
@@ -41,23 +35,6 @@ class _Survey(NamedTuple):
     lowest: str  # The name of the recording with the lowest rate.
     size: int
     n_wide: int
-
-
-class _Extractor(NamedTuple):
-    """What a fitted front end does with one recording."""
-
-    analysis: Analysis
-    front_end: FrontEnd
-    checks_rate: bool
-    checks_band: bool
-
-    def __call__(self, audio: Mono, is_simulated: bool) -> Frames:
-        analysis, is_checked = self.analysis, self.checks_band and not is_simulated
-        if self.checks_rate and audio.rate < 2 * analysis.fmax:
-            raise ValueError(analysis.lacks_bands(f"sampled at {audio.rate} Hz", audio.rate))
-        # Fused systems may differ only in what comes after this step.
-        frames = shared(audio, (analysis, is_checked), partial(analysis.extract, audio, is_checked))
-        return frames.copy() if isinstance(audio, Decoded) else frames
 
 
 class CepstralFeatures(AudioFrontEnd):
@@ -116,6 +93,11 @@ class CepstralFeatures(AudioFrontEnd):
         The rate in use.
     is_wideband_ : bool
         Whether most of the training audio has sound above 4 kHz, judged by a sample of it.
+    filters_ : object
+        The filter bank. Its ``weights`` have the shape ``(n_filters, n_bins)``, and on the mel
+        scale are librosa's.
+    analyser_ : object or None
+        With ``restore``, the networks that find speech and restore it. A saved system holds them.
 
     Examples
     --------
@@ -125,6 +107,9 @@ class CepstralFeatures(AudioFrontEnd):
     >>> len(features), features[0].shape[1]
     (2, 38)
     """
+
+    gives_frames = True
+    _has_prosody = False
 
     def __init__(
         self,
@@ -165,39 +150,52 @@ class CepstralFeatures(AudioFrontEnd):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the band of the audio, and its sample rate unless that is given."""
-        self._check_parameters()
+        self._cepstra(self.sample_rate or _HIGHEST_RATE)
         parts = map_partitions(self._survey, X).compute() if is_dask(X) else self._survey(X)
-        return self._learn(parts)
-
-    def _check_parameters(self) -> None:
-        self._analysis(self.sample_rate or _HIGHEST_RATE)
-
-    def _learn(self, parts: list[_Survey]) -> Self:
         is_wideband = 2 * sum(part.n_wide for part in parts) > sum(part.size for part in parts)
-        rate = self.sample_rate or self._choose_rate(parts, is_wideband)
-        self.sample_rate_, self.is_wideband_ = self._analysis(rate).sample_rate, is_wideband
+        return self._prepare(self.sample_rate or self._choose_rate(parts, is_wideband), is_wideband)
+
+    def _prepare(self, rate: int, is_wideband: bool) -> Self:
+        cepstra = self._cepstra(rate)
+        self.filters_ = make_filters(cepstra.framing, cepstra.bank)
+        self.analyser_ = packaged_analyser() if self.restore else None
+        self.sample_rate_, self.is_wideband_ = cepstra.sample_rate, is_wideband
         return self
 
     def transform(self, X: Any) -> Any:
         """Return a list with the frames of each recording; for a Dask bag, a lazy bag."""
-        extractor = self._extractor()
+        cepstra, filters, analyser = self._parts()
         if is_dask(X):
             return map_partitions(self.transform, X)
+        checks_rate = self.narrowband == "refuse"
+        checks_band = checks_rate and getattr(self, "is_wideband_", False)
 
         def extract(recording: Any) -> Frames:
-            return extractor(self.read(recording), is_simulated(recording))
+            analysis = Analysis.of(self.read(recording), analyser)
+            if checks_rate:
+                cepstra.check_rate(analysis.rate)
+            needs_wide_band = checks_band and not is_simulated(recording)
+            return cepstra.extract(analysis, filters, self._has_prosody, needs_wide_band)
 
-        recordings, settings = list_recordings(X), (self.channel, *extractor[1:])
+        recordings, front_end = list_recordings(X), (describe_step(self, **vars(cepstra)),)
+        networks = self.memory and analyser and analyser.digest
+        settings = front_end, self.channel, checks_rate, checks_band, networks
         utterances = map_remembering(extract, recordings, self.memory, settings)
         for frames, recording in zip(utterances, recordings, strict=True):
-            frames.front_end, frames.source = extractor.front_end, source_of(recording)
+            frames.front_end, frames.source = front_end, source_of(recording)
         return utterances
 
-    def _extractor(self) -> _Extractor:
-        analysis, refuses = self._fitted_analysis(), self.narrowband == "refuse"
-        front_end = (describe_step(self, **vars(analysis)),)
-        checks_band = refuses and getattr(self, "is_wideband_", False)
-        return _Extractor(analysis, front_end, refuses, checks_band)
+    def _parts(self) -> tuple[Cepstra, Filters, Analyser | None]:
+        """Those of ``fit``, where it was called and the parameters still ask for them."""
+        if self.sample_rate is None and not hasattr(self, "sample_rate_"):
+            check_is_fitted(self, "sample_rate_")
+        cepstra = self._cepstra(self.sample_rate or self.sample_rate_)
+        filters, wanted = getattr(self, "filters_", None), (cepstra.framing, cepstra.bank)
+        if filters is None or (filters.framing, filters.bank) != wanted:
+            filters = make_filters(*wanted)
+        if not self.restore:
+            return cepstra, filters, None
+        return cepstra, filters, getattr(self, "analyser_", None) or packaged_analyser()
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Name the features: ``c1``, ..., then ``dc1``, ..., then ``ddc1``, ...."""
@@ -239,7 +237,7 @@ class CepstralFeatures(AudioFrontEnd):
             usual = min(usual, NARROW_RATE)
         if self.narrowband == "upsample" or lowest >= usual:
             return usual
-        if lowest >= 2 * self._analysis(usual).fmax:
+        if lowest >= 2 * self._cepstra(usual).fmax:
             return lowest
         name = min(parts, key=lambda part: min(part.rates)).lowest
         raise ValueError(
@@ -248,12 +246,7 @@ class CepstralFeatures(AudioFrontEnd):
             f"those, or narrow everyone's band with sample_rate={lowest}."
         )
 
-    def _fitted_analysis(self) -> Analysis:
-        if self.sample_rate is None and not hasattr(self, "sample_rate_"):
-            check_is_fitted(self, "sample_rate_")
-        return self._analysis(self.sample_rate or self.sample_rate_)
-
-    def _analysis(self, rate: int) -> Analysis:
+    def _cepstra(self, rate: int) -> Cepstra:
         check_choice(self, "scale", ["mel", "linear"])
         check_choice(self, "narrowband", ["refuse", "upsample"])
         check_choice(self, "vad", [True, False])
@@ -274,7 +267,7 @@ class CepstralFeatures(AudioFrontEnd):
         check_number(self, "frame_step", at_least=0.001, at_most=1)
         check_number(self, "preemphasis", at_least=0, at_most=1)
         check_number(self, "dynamic_range", at_least=0, at_most=200)
-        return Analysis(
+        return Cepstra(
             int(rate),
             self.scale,
             self.n_coefficients,

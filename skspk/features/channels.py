@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from skspk._base.validation import check_labels, check_number
 from skspk.features._base import UtteranceTransformer
-from skspk.features.recordings import Mono, list_recordings, map_recordings
+from skspk.features.recordings import Simulated, list_recordings, map_recordings
 from skspk.gmm.mixture import Array
 from skspk.io import read_audio
 
@@ -50,7 +50,7 @@ class _Channel(UtteranceTransformer):
             samples, rate = read_audio(recording)
             own = self._seeded(samples.tobytes())
             session = own if names is None else self._seeded(str(names[row]).encode())
-            return Mono(*self._simulate(samples, rate, session, own.spawn(1)[0]))
+            return Simulated(*self._simulate(samples, rate, session, own.spawn(1)[0]))
 
         return np.fromiter(map_recordings(simulate, recordings), object, len(recordings))
 

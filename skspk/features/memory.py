@@ -9,7 +9,7 @@ import numpy as np
 
 from skspk._base.caching import file_digest, open_cache, recent_results
 from skspk.features._base import UtteranceList
-from skspk.features.recordings import list_recordings, map_recordings
+from skspk.features.recordings import list_recordings, map_recordings, origin_of
 from skspk.io import Recording
 
 
@@ -56,6 +56,7 @@ def map_remembering(
 
 def _content_of(recording: Any) -> tuple | None:
     """A digest of a file's content, and which part of it is meant. Only files are cached."""
+    recording = origin_of(recording)
     is_part = isinstance(recording, Recording)
     path = recording.path if is_part else recording
     if not (isinstance(path, str | os.PathLike) and (digest := file_digest(path))):

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from skspk._base.cluster import is_dask, map_partitions
 from skspk._base.frames import describe_step
 from skspk._base.messages import shorten
-from skspk._base.validation import check_choice, check_frames, check_number
+from skspk._base.validation import ParameterError, check_choice, check_frames, check_number
 from skspk._runtime.threads import thread_map
 from skspk.features import kernels
 from skspk.features._base import UtteranceTransformer, map_frames
@@ -20,6 +20,7 @@ from skspk.gmm.mixture import Array
 class _Normalizer(UtteranceTransformer):
     """Applies `_normalize` to each utterance on its own, and so learns nothing."""
 
+    gives_frames = True
     _is_slow = True  # Beside looking a result up.
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -104,7 +105,7 @@ class CMSTransformer(_Normalizer):
         if self.skip is not None:
             columns = np.asarray(self.skip, np.intp)
             if not all(0 <= column < frames.shape[1] for column in columns.ravel().tolist()):
-                raise ValueError(
+                raise ParameterError(
                     f"skip={shorten(self.skip)} lies outside the {frames.shape[1]} features."
                 )
             out[:, columns] = frames[:, columns]

@@ -1,7 +1,7 @@
 """Lists of recordings, and audio that has been read from them."""
 
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -27,56 +27,41 @@ class Mono(NamedTuple):
 
     def at_speed(self, speed: float) -> "Mono":
         """Play the audio faster or slower, which moves the pitch and the formants too."""
-        return Mono(soxr.resample(self.samples, self.rate * speed, self.rate), self.rate)
+        return Simulated(soxr.resample(self.samples, self.rate * speed, self.rate), self.rate)
 
     def pieces(self, seconds: float) -> list["Mono"]:
         """Cut the audio into pieces of about this length, leaving out scraps and silences."""
         samples, rate = self
         pieces = np.array_split(samples, max(1, round(len(samples) / rate / seconds)))
         quiet = 0.3 * samples.std()
-        return [Mono(p, rate) for p in pieces if len(p) > 0.6 * rate and p.std() > quiet]
+        return [Simulated(p, rate) for p in pieces if len(p) > 0.6 * rate and p.std() > quiet]
 
 
-class Decoded(Mono):
-    """Audio that a wrapper read once and hands to several front ends, with what they made of it."""
+class Simulated(Mono):
+    """Audio that we made for training, which may be band-limited on purpose."""
 
-    source: str
+    is_simulated = True
+
+
+class Sourced(Mono):
+    """Audio that remembers the item it was read from, and that item's row in the caller's list."""
+
+    source: Any
     row: int
-    is_simulated = False
-    results: dict[Hashable, Any]
-
-    @classmethod
-    def of(cls, audio: Mono, source: str, row: int) -> "Decoded":
-        """Note which file and which row of the caller's list it is, for error messages."""
-        decoded = cls(*audio)
-        decoded.source, decoded.row, decoded.results = source, row, {}
-        return decoded
 
 
-def as_decoded(audio: Mono) -> Decoded:
-    """Let the steps that follow share a spectrogram, and whatever else they make of the audio."""
-    return audio if isinstance(audio, Decoded) else Decoded.of(audio, "", 0)
+class Recordings(list):
+    """A list of recordings that has been checked."""
 
 
-def decoded_from(audio: Mono, recording: Any, row: int) -> Decoded:
-    """Note what error messages and checks need to know of the recording that was read."""
-    decoded = Decoded.of(audio, source_of(recording), row)
-    decoded.is_simulated = is_simulated(recording)
-    return decoded
+def origin_of(recording: Any) -> Any:
+    """The item that some audio was read from, or else the recording itself."""
+    return recording.source if isinstance(recording, Sourced) else recording
 
 
 def is_simulated(recording: Any) -> bool:
-    """Whether we made it ourselves: copies for training are band-limited on purpose."""
-    return getattr(recording, "is_simulated", isinstance(recording, Mono))
-
-
-def shared(audio: Mono, key: Hashable, work: Callable[[], Any]) -> Any:
-    """Do ``work``, once for `Decoded` audio. ``key`` holds every setting that it depends on."""
-    if not isinstance(audio, Decoded):
-        return work()
-    if key not in audio.results:
-        audio.results[key] = work()
-    return audio.results[key]
+    """Whether we made it ourselves."""
+    return getattr(origin_of(recording), "is_simulated", False)
 
 
 def list_items(X: Any) -> list[Any]:
@@ -98,12 +83,14 @@ def list_items(X: Any) -> list[Any]:
     return items
 
 
-def list_recordings(X: Any) -> list[Any]:
+def list_recordings(X: Any) -> Recordings:
     """List the recordings in ``X``.
 
     Open files are read here. They, bytes and dicts become `Recording` objects or pairs, which can
     be read many times, in any thread or process.
     """
+    if isinstance(X, Recordings):
+        return X
     recordings = list_items(X)
     for row, item in enumerate(recordings):
         if isinstance(item, str | Mono):
@@ -112,7 +99,7 @@ def list_recordings(X: Any) -> list[Any]:
             raise ValueError(f"Utterance {row} is missing: X holds {item} in place of a recording.")
         with naming_utterance(row, ""):
             recordings[row] = standard_form(item)
-    return _without_padding(recordings) if len(recordings) > 1 else recordings
+    return Recordings(_without_padding(recordings) if len(recordings) > 1 else recordings)
 
 
 def _without_padding(recordings: list[Any]) -> list[Any]:
@@ -136,8 +123,7 @@ def _without_padding(recordings: list[Any]) -> list[Any]:
 
 def source_of(recording: Any) -> str:
     """The name of a recording's file, if it has one."""
-    if isinstance(recording, Decoded):
-        return recording.source
+    recording = origin_of(recording)
     return name_file(recording) if isinstance(recording, str | os.PathLike | Recording) else ""
 
 

@@ -4,6 +4,10 @@ A *residual* has a row for each component: its count of frames, then the sums of
 deviations in mean and in variance. Residuals add, so a speaker's is the sum of their utterances'.
 """
 
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,40 +19,51 @@ from skspk.gmm.statistics import accumulate
 from skspk.gmm.subspace import Subspace
 from skspk.gmm.utterances import Utterances
 
-# Fainter posteriors change no score by enough to matter.
-_REACH = 8.0
-# Variances tell less of a speaker than means do. At 1, both would have the same noise.
-_VARIANCE_WEIGHT = 0.5
-# No speech lies this many standard deviations out. Beyond it, float32 squares could overflow.
-_FARTHEST = 1e3
 _EM_ITERATIONS = 4
 _UTTERANCES_AT_ONCE = 126
 # What a small background shows of a component is weighed against so much that shows nothing.
 _PRIOR_FRAMES, _PRIOR_UTTERANCES = 30, 10
-# The frames a component at which a voice's own deviations are as strong as the noise of sampling.
-_FRAMES_TO_SETTLE = 24
-# Powers, against that of unit noise: about a brief utterance's, and one that keeps zeros finite.
-_USUAL_POWER, _LEAST_POWER = 0.85, 0.05
-# It only sets the scale: clean impostors' scores spread by about 8.
-_USUAL_COVERAGE = 0.93
 # As many as stay in a cache from one probe to the next.
 _MODELS_AT_ONCE = 64
 
 
-def deviations(ubm: Mixture, utterance: Utterances) -> tuple[Array, Array]:
-    """The counts, and the sums of ``u`` and ``u² - 1``, where ``u = (frame - mean) / std``."""
-    stats = accumulate(ubm, utterance, _REACH)
-    sums = stats.deviations(ubm, _VARIANCE_WEIGHT / 2**0.5, _FARTHEST)
-    return stats.counts.astype(np.float32), sums
+@dataclass(frozen=True)
+class ResidualConstants:
+    """Every constant that a score depends on. A fitted model holds its own."""
+
+    # Posteriors this many nats below the best change no score by enough to matter.
+    reach: float = 8.0
+    # Variances tell less of a speaker than means do. At 1, both would have the same noise.
+    variance_weight: float = 0.5
+    # No speech lies this many standard deviations out. Beyond it, float32 squares could overflow.
+    farthest: float = 1e3
+    # The frames a component at which a voice's deviations are as strong as the noise of sampling.
+    frames_to_settle: float = 24
+    # Powers, against that of unit noise: about a brief utterance's, and one to keep zeros finite.
+    usual_power: float = 0.85
+    least_power: float = 0.05
+    # It only sets the scale: clean impostors' scores spread by about 8.
+    usual_coverage: float = 0.93
+    # The exponents of the three corrections in `scoring_vectors`.
+    power_exponent: float = 0.3
+    coverage_exponent: float = 1.1
+    brevity_exponent: float = 0.42
 
 
-def gather(ubm: Mixture, utterances: Utterances) -> list[Block]:
+def deviations(ubm: Mixture, constants: ResidualConstants, utterance: Utterances) -> Array:
+    """Each component's count, then its sums of ``u`` and ``u² - 1``, ``u = (x - mean) / std``."""
+    stats = accumulate(ubm, utterance, constants.reach)
+    sums = stats.deviations(ubm, constants.variance_weight / 2**0.5, constants.farthest)
+    return np.hstack([stats.counts[:, None], sums], dtype=np.float32)
+
+
+def gather(ubm: Mixture, constants: ResidualConstants, utterances: Utterances) -> list[Block]:
     """The `deviations` of the utterances, in blocks."""
     singles = utterances.singles()
 
     def block(start: int) -> Block:
-        run = [deviations(ubm, one) for one in singles[start : start + _UTTERANCES_AT_ONCE]]
-        return Block(np.array([n for n, _ in run]), np.array([sums.ravel() for _, sums in run]))
+        run = [deviations(ubm, constants, one) for one in singles[start:][:_UTTERANCES_AT_ONCE]]
+        return Block(np.array([x[:, 0] for x in run]), np.array([x[:, 1:].ravel() for x in run]))
 
     return thread_map(block, range(0, len(singles), _UTTERANCES_AT_ONCE))
 
@@ -82,7 +97,7 @@ def find_loadings(ubm: Mixture, blocks: list[Block], n_directions: int) -> Array
     return np.ascontiguousarray(model.loadings.transpose(2, 0, 1))
 
 
-def find_gains(residuals: Array) -> Array:
+def find_gains(residuals: Array, constants: ResidualConstants) -> Array:
     """The factor for each component that makes its residuals as strong as the others'.
 
     Held vowels and steady noise repeat one frame many times, and would outvote the rest.
@@ -90,26 +105,32 @@ def find_gains(residuals: Array) -> Array:
     counts, sums = residuals[:, :, 0].astype(np.float64), residuals[:, :, 1:]
     powers = np.einsum("ucf,ucf->uc", sums, sums) / sums.shape[2] / (counts + 1)
     noise = counts / (counts + 1)
-    usual = powers.sum() / noise.sum() + _LEAST_POWER
+    usual = powers.sum() / noise.sum() + constants.least_power
     own = (powers.sum(axis=0) + _PRIOR_UTTERANCES * usual) / (noise.sum(axis=0) + _PRIOR_UTTERANCES)
     return np.sqrt(usual / own).astype(np.float32)
 
 
-def residuals(subspace: Subspace, gains: Array, utterances: Utterances) -> Array:
-    """Each utterance's residual, ``(n_utterances, n_components, 1 + 2 * n_features)``."""
-    singles, (n_components, n_features) = utterances.singles(), subspace.ubm.means.shape
-    results = np.empty((len(singles), n_components, 1 + 2 * n_features), np.float32)
-
-    def fill(row: int) -> None:
-        counts, sums = deviations(subspace.ubm, singles[row])
-        sums -= counts[:, None] * subspace.explain(counts, sums)
-        results[row, :, 0], results[row, :, 1:] = counts, sums * gains[:, None]
-
-    thread_map(fill, range(len(singles)))
-    return results
+def residual(subspace: Subspace, gains: Array, statistics: Array) -> Array:
+    """Take from some `deviations` what the subspace explains, and even out the components."""
+    counts, sums = statistics[:, :1], statistics[:, 1:]
+    rest = sums - counts * subspace.explain(counts[:, 0], sums)
+    return np.hstack([counts, rest * gains[:, None]], dtype=np.float32)
 
 
-def scoring_vectors(residuals: Array, relevance: float) -> Array:
+def for_each(work: Callable[[Any], Array], items: Sequence[Any] | Array) -> Array:
+    """Stack the result for each item, in threads, and with no second copy of them all."""
+
+    def collect(results: Iterable[Array]) -> Array:
+        for row, result in enumerate(results):
+            if row == 0:
+                stack = np.empty((len(items), *result.shape), result.dtype)
+            stack[row] = result
+        return stack
+
+    return thread_map(work, list(items), collect)
+
+
+def scoring_vectors(residuals: Array, relevance: float, constants: ResidualConstants) -> Array:
     """A row for each residual, such that the product of two is their score.
 
     It is the cosine of the standardised deviations, with three corrections. Noise shortens the
@@ -121,14 +142,18 @@ def scoring_vectors(residuals: Array, relevance: float) -> Array:
     frames_each = counts.mean(axis=1)
     noise = sums.shape[2] * (counts / (counts + relevance)).sum(axis=1)
     squares = np.einsum("ucf,ucf->uc", sums, sums) / (counts + relevance)
-    power = squares.sum(axis=1) / noise + _LEAST_POWER
-    usual_power = _USUAL_POWER * (1 + frames_each / _FRAMES_TO_SETTLE)
-    brevity = 1 + _FRAMES_TO_SETTLE / frames_each
+    power = squares.sum(axis=1) / noise + constants.least_power
+    usual_power = constants.usual_power * (1 + frames_each / constants.frames_to_settle)
+    brevity = 1 + constants.frames_to_settle / frames_each
     # The components that are reached, against those that as many frames spread evenly would reach.
     coverage = (counts / (counts + 1)).mean(axis=1) * (1 + 1 / frames_each)
-    trust = (usual_power / power) ** 0.3 * (coverage / _USUAL_COVERAGE) ** 1.1 * brevity**0.42
+    correction = (
+        (usual_power / power) ** constants.power_exponent
+        * (coverage / constants.usual_coverage) ** constants.coverage_exponent
+        * brevity**constants.brevity_exponent
+    )
     # The last factor spreads impostors' scores alike under UBMs of any size.
-    scales = (noise * power) ** -0.5 * trust * sums[0].size ** 0.25
+    scales = (noise * power) ** -0.5 * correction * sums[0].size ** 0.25
     factors = (scales[:, None] / np.sqrt(counts + relevance)).astype(np.float32)
     return (sums * factors[:, :, None]).reshape(len(sums), -1)
 

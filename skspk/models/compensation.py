@@ -56,6 +56,8 @@ class SubspaceCompensator(UtteranceTransformer):
     True
     """
 
+    gives_frames = True
+
     def __init__(self, ubm: Any = None, *, n_components: int = 25) -> None:
         self.ubm = ubm
         self.n_components = n_components

@@ -19,16 +19,20 @@ from skspk._runtime.threads import thread_map
 from skspk.gmm.ivectors import Block
 from skspk.gmm.mixture import Array
 from skspk.gmm.residuals import (
+    ResidualConstants,
     add_up,
+    deviations,
     find_gains,
     find_loadings,
+    for_each,
     gather,
     products,
     remove,
-    residuals,
+    residual,
     scoring_vectors,
 )
 from skspk.gmm.subspace import Subspace
+from skspk.gmm.utterances import Utterances
 from skspk.models.ubm import background_of, obtain_ubm
 
 _MOST_UTTERANCES, _MOST_FOR_GAINS = 4000, 500
@@ -56,7 +60,7 @@ class ResidualGMM(SpeakerClassifier):
     n_directions : int, default=60
         The directions to remove; at most one for every eight utterances of the background.
     relevance_factor : float, default=1
-        The number of frames at which a component gets half of its say in a score.
+        The number of frames at which a component gets half of its weight in a score.
 
     Attributes
     ----------
@@ -67,7 +71,9 @@ class ResidualGMM(SpeakerClassifier):
     shares_ : ndarray of shape (n_removed,)
         How much of each direction is removed.
     gains_ : ndarray of shape (n_components,)
-        The factors that give the components an equal say.
+        The factors that give the components an equal weight.
+    constants_ : object
+        The constants of the score, which a saved model keeps.
 
     Examples
     --------
@@ -105,7 +111,7 @@ class ResidualGMM(SpeakerClassifier):
         batch = X if isinstance(X, Batch) else check_frames(self, X, reset=True)
         labels = check_labels(y, len(batch))
         release_free_memory()
-        self.ubm_ = obtain_ubm(self.ubm, batch, labels)
+        self.ubm_, self.constants_ = obtain_ubm(self.ubm, batch, labels), ResidualConstants()
         channels = np.full(len(batch), BACKGROUND) if channels is None else channels
         channels = check_labels(channels, len(batch), "channels")
         batch = background_of(batch, labels)
@@ -113,8 +119,9 @@ class ResidualGMM(SpeakerClassifier):
         self.loadings_, self.shares_ = self._find_directions(batch, channels)
         self.__dict__.pop("_subspace", None)
         sample = batch.select(spread(np.arange(len(batch)), _MOST_FOR_GAINS))
-        unweighted = partial(residuals, self._subspace, np.ones(len(self.ubm_.means_), np.float32))
-        self.gains_ = find_gains(join_rows(sample.map(unweighted)))
+        even = np.ones(len(self.ubm_.means_), np.float32)
+        unweighted = sample.map(partial(_residuals, self._subspace, self.constants_, even))
+        self.gains_ = find_gains(join_rows(unweighted), self.constants_)
         return super().train(X, y)
 
     def _find_directions(self, batch: Batch, channels: NDArray) -> tuple[Array, Array]:
@@ -124,7 +131,7 @@ class ResidualGMM(SpeakerClassifier):
         loadings = [np.zeros((0, len(ubm), 2 * batch.n_features), np.float32)]
 
         def blocks_of(rows: Rows) -> list[Block]:
-            return list(chain(*batch.select(rows).map(partial(gather, ubm))))
+            return list(chain(*batch.select(rows).map(partial(gather, ubm, self.constants_))))
 
         rows = np.flatnonzero(is_labelled := ~is_background(channels))
         rows = rows[np.argsort(channels[rows], kind="stable")[:_MOST_UTTERANCES]]
@@ -156,9 +163,27 @@ class ResidualGMM(SpeakerClassifier):
 
     def make_probes(self, X: Any) -> Array:
         """Each utterance's counts and residual sums, ``(n, n_components, 1 + 2 * n_features)``."""
+        work = partial(_residuals, self._subspace, self.constants_, self.gains_)
+        return join_rows(self._check_input(X).map(work))
+
+    def accumulate(self, X: Any) -> Array:
+        """The same before the channel is removed. An utterance without frames gets zeros."""
+        ubm, rows = self._subspace.ubm, np.flatnonzero([len(frames) for frames in X])
+        statistics = np.zeros((len(X), len(ubm), 1 + 2 * self.n_features_in_), np.float32)
+        if len(rows):
+            (utterances,) = self._check_input([X[row] for row in rows]).parts
+            work = partial(deviations, ubm, self.constants_)
+            statistics[rows] = for_each(work, utterances.singles())
+        return statistics
+
+    def compensate(self, statistics: Array) -> Array:
+        """Remove the channel from each sum of statistics, which makes it a probe."""
+        return for_each(partial(residual, self._subspace, self.gains_), statistics)
+
+    def _check_input(self, X: Any) -> Batch:
         batch = X if isinstance(X, Batch) else check_frames(self, X, reset=False)
         self.ubm_._check_front_end(batch)
-        return join_rows(batch.map(partial(residuals, self._subspace, self.gains_)))
+        return batch
 
     def make_models(self, probes: Array, y: NDArray) -> Models:
         """Sum each speaker's probes."""
@@ -171,19 +196,31 @@ class ResidualGMM(SpeakerClassifier):
         sums = [models[label]["residual"] + new[label]["residual"] for label in new]
         return Models.from_arrays(new, residual=sums)
 
+    def embed(self, probes: Array) -> Array:
+        """A vector for each probe, such that the dot product of two is their score."""
+        check_number(self, "relevance_factor", above=0)
+        return scoring_vectors(probes, self.relevance_factor, self.constants_)
+
     def score_models(self, probes: Array, models: Models) -> Array:
         """The scores, ``(n_utterances, n_models)``."""
-        check_number(self, "relevance_factor", above=0)
-        relevance = self.relevance_factor
 
         def of_models() -> Array:
-            return scoring_vectors(np.array([m["residual"] for m in models.values()]), relevance)
+            return self.embed(np.array([model["residual"] for model in models.values()]))
 
-        enrolled = models.derived(("vectors", relevance), of_models)
-        return products(scoring_vectors(probes, relevance), enrolled)
+        vectors = self.embed(probes)
+        return products(vectors, models.derived(("vectors", self.relevance_factor), of_models))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         tags.classifier_tags.poor_score = True  # On tables, where an utterance is one frame.
         return tags
+
+
+def _residuals(
+    subspace: Subspace, constants: ResidualConstants, gains: Array, utterances: Utterances
+) -> Array:
+    def of_utterance(one: Utterances) -> Array:
+        return residual(subspace, gains, deviations(subspace.ubm, constants, one))
+
+    return for_each(of_utterance, utterances.singles())

@@ -197,11 +197,14 @@ class CosineScorer(VectorClassifier):
         require_statistics(models, "count")
         return add_totals(models, self.make_models(probes, y))
 
+    def embed(self, probes: Any) -> Array:
+        """The unit vectors, whose dot product is the score."""
+        return _unit(self._check_vectors(probes) - self.mean_)
+
     def score_models(self, probes: Any, models: Models) -> Array:
         """The cosines, ``(n_utterances, n_models)``."""
-        vectors = _unit(self._check_vectors(probes) - self.mean_)
         directions = models.derived("directions", lambda: _unit(models.stacked("total").copy()))
-        return (vectors @ directions.T).astype(np.float64)
+        return (self.embed(probes) @ directions.T).astype(np.float64)
 
 
 def add_totals(earlier: Models, more: Models) -> Models:

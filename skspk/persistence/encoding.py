@@ -4,31 +4,28 @@ A class is stored by its bare name and found again in a fixed list. So a file ca
 and modules can move without outdating it.
 """
 
+import dataclasses
 import hashlib
 import inspect
-from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn import config_context
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 import skspk
-from skspk._base.frames import join_step, split_step
-from skspk._base.messages import shorten
+from skspk._base.frames import split_step
 from skspk._base.models import Models
 from skspk._base.rows import Probes
 from skspk.features import channels
-from skspk.persistence.schema import SCHEMA
+from skspk.persistence.schema import OPTIONAL, RECORDS, SCHEMA
 from skspk.scoring.routing import CandidatePipeline
 from skspk.scoring.systems import is_search
 
-_PLAIN = (type(None), bool, int, float, str)
-_SEQUENCES = {"probes": Probes, "list": list, "tuple": tuple}
+PLAIN = (type(None), bool, int, float, str)
+SEQUENCES = {"probes": Probes, "list": list, "tuple": tuple}
 
 
 def find_class(name: str) -> type[BaseEstimator] | None:
@@ -50,20 +47,43 @@ def parameter_names(kind: type) -> set[str]:
     return inspect.signature(kind).parameters.keys() - {"memory"}
 
 
+def lack_in(estimator: BaseEstimator) -> str:
+    """Say which attributes one of our estimators lacks, if it is partly fitted. Else ``""``."""
+    name = type(estimator).__name__
+    needed = [attribute for attribute in SCHEMA.get(name, ()) if attribute not in OPTIONAL]
+    missing = [attribute for attribute in needed if attribute not in vars(estimator)]
+    return f"its {name} lacks {', '.join(missing)}." if 0 < len(missing) < len(needed) else ""
+
+
+class Stack(NamedTuple):
+    """An array, as pieces that lie end to end. All speakers' models are never held twice."""
+
+    shape: tuple[int, ...]
+    pieces: list[Any]
+
+
 class Encoder:
     """Turns an estimator into JSON values, and collects its arrays, each once."""
 
     def __init__(self) -> None:
-        self.arrays: list[NDArray] = []
+        self.arrays: list[Stack] = []
         self._array_numbers: dict[tuple, int] = {}
-        self._estimator_numbers: dict[BaseEstimator, int] = {}
+        # By their ids. The objects are held too, so that no id is used again.
+        self._object_numbers: dict[int, tuple[int, Any]] = {}
 
     def encode(self, value: Any) -> Any:
         """Return a plain value as it is, and any other as ``{kind: content}``."""
-        if type(value) in _PLAIN:
+        if type(value) in PLAIN:
             return value
         if isinstance(value, np.ndarray) and value.dtype != object:
-            return self._encode_array(np.asarray(value))
+            return self._encode_array(Stack(value.shape, [np.asarray(value)]))
+        if id(value) in self._object_numbers:
+            return {"same": self._object_numbers[id(value)][0]}
+        if type(value) in RECORDS.values():
+            fields = {
+                f.name: self.encode(getattr(value, f.name)) for f in dataclasses.fields(value)
+            }
+            return self._numbered(value, {"record": type(value).__name__, "fields": fields})
         if isinstance(value, BaseEstimator):
             return self._encode_estimator(value)
         if isinstance(value, np.generic | bytes):
@@ -74,7 +94,7 @@ class Encoder:
             return {
                 "models": [list(map(self.encode, value)), self._encode_column(list(value.values()))]
             }
-        for name, kind in _SEQUENCES.items():
+        for name, kind in SEQUENCES.items():
             if isinstance(value, kind):
                 return {name: [self.encode(item) for item in value]}
         if type(value) is dict:
@@ -83,8 +103,15 @@ class Encoder:
             return {"random": self.encode(value.get_state())}
         raise TypeError(f"A {type(value).__name__} cannot be saved: only data can, never code.")
 
-    def _encode_array(self, array: NDArray) -> Any:
-        key = array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).digest()
+    def _numbered(self, value: Any, node: Any) -> Any:
+        self._object_numbers[id(value)] = len(self._object_numbers), value
+        return node
+
+    def _encode_array(self, array: Stack) -> Any:
+        digest = hashlib.sha256()
+        for piece in array.pieces:
+            digest.update(piece.tobytes())
+        key = array.pieces[0].dtype.str, array.shape, digest.digest()
         if key not in self._array_numbers:
             self._array_numbers[key] = len(self.arrays)
             self.arrays.append(array)
@@ -96,12 +123,10 @@ class Encoder:
             return {"rows": {k: self._encode_column([item[k] for item in items]) for k in items[0]}}
         is_numeric = all(isinstance(item, np.ndarray | np.number) for item in items)
         if is_numeric and len({(item.dtype, item.shape) for item in items}) == 1:
-            return self.encode(np.array(items))
+            return self._encode_array(Stack((len(items), *items[0].shape), items))
         return self.encode(items)
 
     def _encode_estimator(self, estimator: Any) -> Any:
-        if estimator in self._estimator_numbers:
-            return {"same": self._estimator_numbers[estimator]}
         if isinstance(estimator, FrozenEstimator):
             return {"frozen": self.encode(estimator.estimator)}
         if is_search(estimator):
@@ -111,6 +136,8 @@ class Encoder:
         name = type(estimator).__name__
         if find_class(name) is not type(estimator):
             raise TypeError(f"{name} cannot be saved: it is not skspk's or scikit-learn's.")
+        if lack := lack_in(estimator):
+            raise ValueError(f"The system cannot be saved: {lack}")
         try:
             parts = {
                 k: {n: self.encode(v) for n, v in part.items()}
@@ -118,8 +145,7 @@ class Encoder:
             }
         except TypeError as error:
             raise TypeError(f"In {name}: {error}") from None
-        self._estimator_numbers[estimator] = len(self._estimator_numbers)
-        return {"class": name, **parts}
+        return self._numbered(estimator, {"class": name, "holds": [*parts["fitted"]], **parts})
 
 
 def _parts(estimator: Any) -> dict[str, dict[str, Any]]:
@@ -134,72 +160,3 @@ def _parts(estimator: Any) -> dict[str, dict[str, Any]]:
     params.pop("memory", None)
     params.pop("noises", None)  # Only training uses them, and a file holds no audio.
     return {"params": params, "fitted": fitted, "requests": requests}
-
-
-def build(name: str, params: dict, fitted: dict, requests: dict | None = None) -> BaseEstimator:
-    """Make an estimator. Parameters that its class has gained take their defaults."""
-    kind = find_class(name)
-    if kind is None:
-        raise ValueError(
-            f"it holds a {shorten(name)}, which is no estimator of skspk or scikit-learn."
-        )
-    estimator = kind(**{k: params[k] for k in parameter_names(kind) & params.keys()})
-    names = SCHEMA.get(name, fitted.keys() - {"memory"})
-    estimator.__setstate__({k: v for k, v in fitted.items() if k in names})
-    if requests:
-        with config_context(enable_metadata_routing=True):
-            estimator.set_fit_request(**requests)
-    return estimator
-
-
-class Decoder:
-    """The reverse of `Encoder`. ``migrate(name, state)`` makes the estimators of format 1."""
-
-    def __init__(
-        self, arrays: list[NDArray], migrate: Callable[[str, dict], BaseEstimator]
-    ) -> None:
-        self._arrays, self._migrate = arrays, migrate
-        self._estimators: list[BaseEstimator] = []
-
-    def decode(self, node: Any) -> Any:
-        """Rebuild a value."""
-        match node:
-            case {"array": int(number)}:
-                return self._arrays[number]
-            case {"same": int(number)}:
-                return self._estimators[number]
-            case {"scalar": array}:
-                return self.decode(array)[()]
-            case {"objects": list(items)}:
-                return np.fromiter(map(self.decode, items), object, len(items))
-            case {"list": list(items)} | {"tuple": list(items)} | {"probes": list(items)}:
-                return _SEQUENCES[next(iter(node))](map(self.decode, items))
-            case {"dict": list(pairs)}:
-                return {self.decode(key): self.decode(value) for key, value in pairs}
-            case {"models": [list(labels), column]}:
-                return Models(zip(map(self.decode, labels), self.decode(column), strict=True))
-            case {"rows": dict(columns)}:
-                rows = zip(*map(self.decode, columns.values()), strict=True)
-                return [dict(zip(columns, row, strict=True)) for row in rows]
-            case {"random": state}:
-                rng = np.random.RandomState()
-                rng.set_state(self.decode(state))
-                return rng
-            case {"frozen": estimator}:
-                return FrozenEstimator(self.decode(estimator))
-            case {"pipeline": steps}:
-                return Pipeline(self.decode(steps))
-            case {"class": str(name), "params": params, "fitted": fitted, "requests": requests}:
-                params, fitted = (
-                    {k: self.decode(part[k]) for k in part} for part in (params, fitted)
-                )
-                if "front_end_" in fitted:
-                    fitted["front_end_"] = tuple(join_step(*step) for step in fitted["front_end_"])
-                self._estimators.append(build(name, params, fitted, requests))
-                return self._estimators[-1]
-            case {"estimator": [str(name), state]}:
-                self._estimators.append(self._migrate(name, self.decode(state)))
-                return self._estimators[-1]
-        if type(node) not in _PLAIN:
-            raise ValueError("it holds something that is not part of the format.")
-        return node

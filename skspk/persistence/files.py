@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from io import BytesIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 from numpy.lib import format as npy
 from numpy.typing import NDArray
@@ -16,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.messages import shorten
 from skspk._runtime.files import locking, replacing
-from skspk.persistence.encoding import Decoder, Encoder
-from skspk.persistence.format_1 import migrate
+from skspk.persistence.decoding import Decoder
+from skspk.persistence.encoding import Encoder, Stack
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _CONTENTS = "system.json"
 File = str | os.PathLike[str] | BinaryIO
 
@@ -50,7 +50,18 @@ def save(estimator: Any, path: File) -> None:
         archive.writestr(zipfile.ZipInfo(_CONTENTS), contents)
         for number, array in enumerate(encoder.arrays):
             with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                npy.write_array(member, array, version=(1, 0), allow_pickle=False)
+                _write_array(member, array)
+
+
+def _write_array(member: IO[bytes], array: Stack) -> None:
+    if array.shape == array.pieces[0].shape:  # It keeps its layout, on which rounding depends.
+        return npy.write_array(member, array.pieces[0], version=(1, 0), allow_pickle=False)
+    kind = npy.dtype_to_descr(array.pieces[0].dtype)
+    npy.write_array_header_1_0(
+        member, {"descr": kind, "fortran_order": False, "shape": array.shape}
+    )
+    for piece in array.pieces:
+        member.write(piece.tobytes())
 
 
 def load(path: File) -> Any:
@@ -97,7 +108,7 @@ def _read(archive: zipfile.ZipFile, file_size: int) -> Any:
             f"its format, {shorten(contents['format'])}, needs a newer skspk. Upgrade it."
         )
     arrays = [_read_array(archive, f"{n}.npy") for n in range(len(archive.infolist()) - 1)]
-    return Decoder(arrays, migrate).decode(contents["system"])
+    return Decoder(arrays, contents["format"]).decode(contents["system"])
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray:

@@ -3,21 +3,20 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from skspk._base.models import Models
 from skspk._base.rows import in_memory
-from skspk.features.recordings import Mono
+from skspk.features.recordings import Simulated
 from skspk.gmm.speakers import relative_to
-from skspk.persistence.encoding import build, find_class, parameter_names
+from skspk.persistence.encoding import find_class, parameter_names
 from skspk.scoring.systems import audio_front_end, classifier_of, with_models
 from skspk.scoring.wrappers.fusion import fuse_models
 
 _WRAPPERS = ("ScoreFusion", "ScoreNormalizer", "Augmenter", "Verifier")
 
 
-def migrate(name: str, state: dict[str, Any]) -> BaseEstimator:
-    """Make today's estimator of one in format 1, whose own parts are migrated already."""
+def split(name: str, state: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """An estimator's parameters and attributes as format 2 has them. Its parts are migrated."""
     kind = find_class(name)
     params = {key: state.pop(key) for key in parameter_names(kind) & state.keys()} if kind else {}
     if name == "RastaFilter":
@@ -40,7 +39,7 @@ def migrate(name: str, state: dict[str, Any]) -> BaseEstimator:
             state["background_sources_"] = np.empty(0, np.intp)
         if name == "Verifier":
             state["models_"] = Models.from_arrays(members[0], model=members[0].values())
-    return build(name, params, state)
+    return params, state
 
 
 def _migrate_normalizer(state: dict[str, Any], classifier: Any) -> None:
@@ -55,5 +54,5 @@ def _migrate_normalizer(state: dict[str, Any], classifier: Any) -> None:
     if impostors is not None:
         # Around a wrapper, they were that wrapper's input, which could be audio.
         is_audio = audio_front_end(classifier) is not None
-        impostors = [Mono(*audio) for audio in impostors] if is_audio else impostors
+        impostors = [Simulated(*audio) for audio in impostors] if is_audio else impostors
         state["impostors_"] = in_memory(classifier.make_probes(impostors))

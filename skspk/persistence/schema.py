@@ -3,14 +3,39 @@
 Whatever follows from these attributes is derived again after loading.
 """
 
+from skspk.decisions.calibration import Calibration
+from skspk.decisions.quality import QualityMeter
+from skspk.decisions.side_information import SideInformation
+from skspk.features.analysis import Analyser
+from skspk.features.filters import Bank, Filters, Framing
+from skspk.features.restoration import Restorer
+from skspk.features.speech import SpeechDetector
+from skspk.features.speech_network import SpeechNetwork
+from skspk.gmm.residuals import ResidualConstants
+
+#: Frozen dataclasses, which are saved with every field. None takes its default on loading.
+RECORDS: dict[str, type] = {
+    record.__name__: record
+    for record in (
+        *(Framing, Bank, Filters, SpeechNetwork, SpeechDetector, Restorer, Analyser),
+        *(ResidualConstants, QualityMeter, SideInformation, Calibration),
+    )
+}
+#: What a fitted estimator may lack. No score depends on these.
+OPTIONAL = {
+    *("feature_names_in_", "front_end_", "settings_"),
+    *("log_likelihood_history_", "n_iter_", "converged_", "n_frames_"),
+}
+
 _INPUT = ("n_features_in_", "feature_names_in_")
+_CEPSTRA = ("sample_rate_", "is_wideband_", "filters_", "analyser_")
 _PROJECTION = ("mean_", "components_", "shrinkage_")
 _WORLD = ("world_", "world_utterances_")
 _WRAPPER = ("trained_", "models_")
 
 SCHEMA: dict[str, tuple[str, ...]] = {
-    "CepstralFeatures": ("sample_rate_", "is_wideband_"),
-    "ProsodicFeatures": ("sample_rate_", "is_wideband_"),
+    "CepstralFeatures": _CEPSTRA,
+    "ProsodicFeatures": _CEPSTRA,
     "NeuralEmbedder": ("network_",),
     **dict.fromkeys(("RandomChannel", "RoomChannel", "TelephoneChannel"), ()),
     "CMSTransformer": _INPUT,
@@ -23,7 +48,7 @@ SCHEMA: dict[str, tuple[str, ...]] = {
         *("log_likelihood_history_", "n_iter_", "converged_", "n_frames_"),
     ),
     "MAPAdaptedGMM": (*_INPUT, "ubm_", "models_"),
-    "ResidualGMM": (*_INPUT, "ubm_", "loadings_", "shares_", "gains_", "models_"),
+    "ResidualGMM": (*_INPUT, "ubm_", "loadings_", "shares_", "gains_", "constants_", "models_"),
     "MMIEWeightGMM": (*_INPUT, "ubm_", *_WORLD, "models_"),
     "GMMWeightSupervector": (*_INPUT, "ubm_", *_WORLD),
     "GMMMeanSupervector": (*_INPUT, "ubm_"),
@@ -44,5 +69,5 @@ SCHEMA: dict[str, tuple[str, ...]] = {
     "ScoreFusion": (*_WRAPPER, "weights_", "intercept_"),
     "BackgroundSampler": (*_WRAPPER, "background_sources_"),
     "Augmenter": (*_WRAPPER, "background_sources_"),
-    "Verifier": (*_WRAPPER, "conditions_", "calibrator_", "impostor_llrs_", "is_pretrained_"),
+    "Verifier": (*_WRAPPER, "quality_meter_", "calibration_", "is_pretrained_"),
 }

@@ -1,24 +1,61 @@
-"""The default verifier, already trained."""
+"""The default verifier: unfitted, and already trained."""
 
-from pathlib import Path
+import os
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from skspk.pretrained.verifier import Verifier
+from skspk.recipe import gmm_system, with_network
 
-from skspk._base.labels import is_background
-from skspk.persistence import load
-from skspk.recipe import make_verifier
-from skspk.scoring import Verifier
-from skspk.scoring.routing import Metadata
-from skspk.scoring.systems import audio_front_end
+__all__ = ["Verifier", "load_pretrained", "make_verifier"]
 
-FILE = Path(__file__).with_name("verifier.skspk")
-_ENOUGH_SECONDS, _ENOUGH_PEOPLE = 1800, 60
-_READ_AT_ONCE = 16
-# These say how audio is read, cached or weighed, and not what is learnt from it.
-_NEUTRAL_PARAMETERS = ("memory", "channel", "verbose")
+
+def make_verifier(
+    n_components: int = 256,
+    *,
+    network: str | os.PathLike[str] | None = None,
+    sample_rate: int | None = None,
+    memory: Any = None,
+    **options: Any,
+) -> Verifier:
+    """Make the most accurate system that skspk has, from audio to calibrated scores.
+
+    It fuses four :class:`ResidualGMM` systems that see the speech differently, and trains them on
+    copies of the background in many simulated channels too. ``fit(X, y)`` is enough: with too
+    little background, it enrols in :func:`load_pretrained`'s system.
+
+    Parameters
+    ----------
+    n_components : int, default=256
+        The size of each system's UBM.
+    network : str or path-like, default=None
+        A speaker network to fuse with them, as for :class:`NeuralEmbedder`. A file is read here,
+        and a known name is downloaded by ``fit``. No network comes calibrated, so ``fit`` then
+        needs other people's speech, such as :func:`~skspk.datasets.fetch_librispeech` gives.
+    sample_rate : int, default=None
+        As for :class:`CepstralFeatures`.
+    memory : str, path or joblib.Memory, default=None
+        Where to cache features and UBMs, for a search.
+    **options
+        For :class:`Verifier`: ``false_accept_rate``, or the costs.
+
+    Returns
+    -------
+    verifier : Verifier
+        Unfitted. Print it to see its parts, and ``get_params()`` for what a search can vary.
+
+    Examples
+    --------
+    >>> import skspk
+    >>> voices = skspk.datasets.make_voices(4, n_background=0)
+    >>> test = voices.role == "test"
+    >>> verifier = skspk.make_verifier().fit(voices.data[~test], voices.target[~test])
+    >>> verifier.score_matrix(voices.data[test]).shape
+    (16, 4)
+    """
+    system = gmm_system(n_components, sample_rate, memory)
+    if network is not None:
+        return Verifier(with_network(system, network, sample_rate, memory), **options)
+    return Verifier(system, **{"pretrained": True} | options)
 
 
 def load_pretrained() -> Verifier:
@@ -41,31 +78,4 @@ def load_pretrained() -> Verifier:
     >>> verifier.verify(recordings[:1], "ann").tolist()
     [True]
     """
-    return load(FILE)
-
-
-def is_better(system: Any, X: list[Any], y: NDArray, metadata: Metadata) -> bool:
-    """Whether ``system`` is the pretrained one, and has too little background to beat it."""
-    if _settings(system) != _settings(make_verifier().estimator):
-        return False
-    rows = np.flatnonzero(is_background(y))
-    names = metadata.get("speakers", y)[rows]
-    is_unnamed = is_background(names)
-    if len(np.unique(names[~is_unnamed])) + is_unnamed.sum() < _ENOUGH_PEOPLE:
-        return True
-    seconds = 0.0
-    front_end: Any = audio_front_end(system)
-    for run in np.array_split(rows, -(-len(rows) // _READ_AT_ONCE)):
-        seconds += sum(len(x) / rate for x, rate in front_end.read_rows(X, run))
-        if seconds >= _ENOUGH_SECONDS:
-            return False
-    return True
-
-
-def _settings(system: Any) -> dict[str, str]:
-    """The class of each part, and the value of each plain parameter."""
-    return {
-        name: type(value).__name__ if isinstance(value, BaseEstimator) else repr(value)
-        for name, value in system.get_params().items()
-        if name.rpartition("__")[2] not in (*_NEUTRAL_PARAMETERS, "steps", "estimators")
-    }
+    return make_verifier()._take_pretrained()

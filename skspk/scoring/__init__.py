@@ -1,4 +1,4 @@
-"""Scores: the matrix, trial lists, normalisation, fusion, calibration and decisions."""
+"""Scores: the matrix, trial lists, normalisation, fusion, augmentation and calibration."""
 
 from skspk.scoring.calibration import ScoreCalibrator
 from skspk.scoring.enrolment import enroll, unenroll
@@ -9,7 +9,6 @@ from skspk.scoring.wrappers.augmentation import Augmenter
 from skspk.scoring.wrappers.fusion import ScoreFusion
 from skspk.scoring.wrappers.normalization import ScoreNormalizer
 from skspk.scoring.wrappers.sampling import BackgroundSampler
-from skspk.scoring.wrappers.verifier import Verifier
 
 __all__ = [
     "Augmenter",
@@ -17,7 +16,6 @@ __all__ = [
     "ScoreCalibrator",
     "ScoreFusion",
     "ScoreNormalizer",
-    "Verifier",
     "enroll",
     "enrolled_speakers",
     "make_trials",

@@ -13,8 +13,8 @@ from skspk._base.messages import quote
 from skspk._base.names import normal_forms
 from skspk._base.rows import take_rows
 from skspk._base.sessions import TOO_KIND, knows_sessions
+from skspk.features.analysis import Analysis, packaged_analyser
 from skspk.features.recordings import map_recordings
-from skspk.features.speech import detect_speech
 from skspk.scoring.routing import fit_system
 from skspk.scoring.systems import audio_front_end
 
@@ -84,9 +84,10 @@ def describe_utterances(
         names = _choose(names, [wanted] if isinstance(wanted, str) else wanted)
     if front_end is not None and SPEECH_SECONDS in names and SPEECH_SECONDS not in known:
         rows = np.flatnonzero(~is_background(corpus.target))
+        analyser = packaged_analyser()
         known[SPEECH_SECONDS] = np.full(len(corpus.target), np.nan)
         known[SPEECH_SECONDS][rows] = map_recordings(
-            lambda _, recording: detect_speech(front_end.read(recording)).seconds,
+            lambda _, recording: Analysis.of(front_end.read(recording), analyser).speech.seconds,
             take_rows(corpus.data, rows),
             rows,
         )

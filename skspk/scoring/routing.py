@@ -1,6 +1,7 @@
 """Fitting a wrapped system, by scikit-learn's metadata routing whether or not it is switched on."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import numpy as np
@@ -54,9 +55,22 @@ def parts_of(system: Any) -> list[Any]:
 
 def fit_system(system: Any, X: Any, y: NDArray, metadata: Metadata) -> Any:
     """Fit a clone, with the metadata that it asks for. A search's ``groups`` are the sessions."""
-    system = clone(system)
+    with _routed(system := clone(system), metadata) as params:
+        return system.fit(X, y, **params)
+
+
+def fit_transform(system: Any, X: Any, y: NDArray, metadata: Metadata) -> tuple[Any, Any]:
+    """Do the same for a transformer, and also return what it makes of ``X``."""
+    with _routed(system := clone(system), metadata) as params:
+        return system, system.fit_transform(X, y, **params)
+
+
+@contextmanager
+def _routed(system: Any, metadata: Metadata) -> Iterator[Metadata]:
+    """Let a system ask for the standard metadata, and yield all that it asks for."""
     if not (metadata and _takes_metadata(system)):
-        return system.fit(X, y)
+        yield {}
+        return
     offered = {"groups": metadata["sessions"]} | metadata if "sessions" in metadata else metadata
     with config_context(enable_metadata_routing=True):
         for part in parts_of(system):
@@ -65,8 +79,7 @@ def fit_system(system: Any, X: Any, y: NDArray, metadata: Metadata) -> Any:
                 part.estimator = CandidatePipeline(**part.estimator.get_params(deep=False))
             if is_search(part) and "origins" in metadata and not isinstance(part.cv, CopiesFollow):
                 part.cv = CopiesFollow(part.cv)
-        routed = router_for(system, [system]).route_params(caller="fit", params=offered)
-        return system.fit(X, y, **routed.system0.fit)
+        yield router_for(system, [system]).route_params(caller="fit", params=offered).system0.fit
 
 
 class CandidatePipeline(Pipeline):

@@ -18,6 +18,7 @@ FEWEST_BACKGROUND = 5
 # With this many speakers who have a second session, no single session is divided.
 _ENOUGH_SPEAKERS = 5
 _MOST_SPEAKERS = 200
+MOST_PEOPLE, _RUNS = 160, 12
 _MOST_ROWS = 100
 _MOST_ROWS_OF_A_SESSION = 12
 
@@ -84,6 +85,37 @@ class HoldOutSplit(BaseCrossValidator):
                 held.append(single[i][-np.clip(len(single[i]) // 3, 1, _MOST_ROWS_OF_A_SESSION) :])
         is_held = np.isin(np.arange(len(y)), np.concatenate([[], *held]))
         yield np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+
+class PeopleSplit(BaseCrossValidator):
+    """Hold out a third of the people, enrolled or not, as one split.
+
+    Unnamed recordings are held out in runs, since neighbours in a corpus tend to be one person.
+    """
+
+    __metadata_request__split: ClassVar = {"groups": False, "speakers": True}
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None, **_: Any) -> int:
+        """Return 1; the arguments are ignored."""
+        return 1
+
+    def split(
+        self, X: Any, y: ArrayLike, groups: Any = None, speakers: Any = None
+    ) -> Iterator[tuple[Rows, Rows]]:
+        """Generate the training and test rows. ``speakers`` names the background."""
+        names = np.asarray(y if speakers is None else speakers)
+        people = rows_of_people(names, np.arange(len(names)))
+        is_named = ~is_background(names[[rows[0] for rows in people]])
+        runs = np.array_split(np.flatnonzero(~is_named), _RUNS)[1::3]
+        held = np.concatenate([spread(np.flatnonzero(is_named)[1::3], MOST_PEOPLE), *runs])
+        is_held = np.isin(np.arange(len(names)), np.concatenate([[], *(people[i] for i in held)]))
+        yield np.flatnonzero(~is_held), np.flatnonzero(is_held)
+
+
+def rows_of_people(names: NDArray, rows: Rows) -> list[Rows]:
+    """Divide rows by person, in the corpus's order. An unnamed recording counts as one."""
+    named = [rows[own] for own in group_speakers(names[rows])[1]]
+    return sorted([*named, *rows[is_background(names[rows]), None]], key=lambda own: own[0])
 
 
 def group_rows(rows: Rows, names: Any) -> list[Rows]:

@@ -11,6 +11,7 @@ from skspk._base.labels import is_background
 from skspk._base.models import Models
 from skspk._base.protocol import SpeakerClassifier
 from skspk.features import AudioFrontEnd
+from skspk.features.stretches import Stretches
 from skspk.scoring.joint import JointClassifier
 
 
@@ -76,20 +77,33 @@ def classifier_of(system: Any) -> SpeakerClassifier:
 
 
 def run_front_end(system: Any, X: Any) -> Any:
-    """Transform ``X`` by every step but the last."""
-    for step in steps_of(system)[:-1]:
+    """Transform ``X``, which may be `Stretches`, by every step but the last."""
+    *front, last = steps_of(system)
+    for step in front:
         if hasattr(step, "classes_") and is_background(step.classes_).any():
             raise ValueError(
                 f"{type(step).__name__} took all the background for one speaker. Use SpeakerLDA, "
                 "which learns from speakers=, or fit this step on the true names and freeze it."
             )
-        X = step.transform(X)
-    return X
+        X = X.through(step) if isinstance(X, Stretches) else step.transform(X)
+    # A wrapper's systems may have further steps that keep the frames.
+    return X.cut() if isinstance(X, Stretches) and not members_of(last) else X
 
 
 def make_probes(system: Any, X: Any) -> Any:
-    """Turn utterances into what the system's classifier enrols and scores."""
+    """Turn utterances, or `Stretches` of one, into what the classifier enrols and scores."""
     return classifier_of(system).make_probes(run_front_end(system, X))
+
+
+def accumulate(system: Any, X: Any) -> Any:
+    """Turn utterances, or `Stretches` of one, into statistics that add."""
+    return classifier_of(system).accumulate(run_front_end(system, X))
+
+
+def scores_by_dot_product(system: Any) -> bool:
+    """Whether the classifier, and any inside it, can ``embed`` its probes."""
+    last = steps_of(system)[-1]
+    return hasattr(last, "embed") and all(map(scores_by_dot_product, members_of(last)))
 
 
 def with_classifier(system: Any, classifier: SpeakerClassifier) -> Any:

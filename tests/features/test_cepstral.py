@@ -20,9 +20,10 @@ from skspk._base.frames import agree
 from skspk.datasets import make_voices
 from skspk.features import spectra, spectral_kernels
 from skspk.features.activity import find_speech
-from skspk.features.analysis import Analysis
-from skspk.features.recordings import Decoded, Mono
-from skspk.features.speech import detect_speech
+from skspk.features.analysis import Analysis, packaged_analyser
+from skspk.features.cepstra import Cepstra
+from skspk.features.filters import Bank, Framing, make_filters
+from skspk.features.recordings import Mono
 from skspk.io import Recording
 
 
@@ -138,7 +139,7 @@ def test_the_cache_serves_any_subset_and_is_never_stale(tmp_path, noise, count_c
     paths = [tmp_path / "a.wav", tmp_path / "b.wav"]
     for path, samples in zip(paths, np.split(noise, 2), strict=True):
         soundfile.write(path, samples, 16000)
-    extractions = count_calls(Analysis, "extract")
+    extractions = count_calls(Cepstra, "extract")
     cached = CepstralFeatures(memory=tmp_path / "cache")
     first = cached.fit_transform(paths)
     assert_array_equal(cached.fit_transform(paths[1:])[0], first[1])
@@ -165,21 +166,22 @@ def test_the_cache_serves_any_subset_and_is_never_stale(tmp_path, noise, count_c
 
 
 @pytest.mark.parametrize(("length", "step"), [(2, 1), (16, 7), (200, 80), (256, 300), (1103, 441)])
-def test_band_powers_match_numpy_for_any_framing(noise, length, step):
-    framing, bank = spectra.Framing(8000, length, step, 0, False), spectra.Bank("linear", 3, 0, 4e3)
+def test_band_powers_match_numpy_for_any_framing(noise, length, step, monkeypatch):
+    framing, bank = Framing(8000, length, step, 0, False), Bank("linear", 3, 0, 4e3)
     audio = Mono(noise[: length + 299 * step], 8000)
     frames = librosa.util.frame(np.float64(audio.samples), frame_length=length, hop_length=step)
     frames = frames - frames.mean(axis=0)
     power = np.abs(np.fft.rfft(frames * np.hamming(length)[:, None], framing.n_fft, axis=0)) ** 2
-    expected = spectra.make_filters(framing, bank).weights @ power
-    for form in (audio, Decoded.of(audio, "", 0)):
-        samples = spectra.prepare(form, framing).samples
-        bands, energies = spectra.band_powers(form, samples, framing, bank)
+    expected = make_filters(framing, bank).weights @ power
+    for most_kept in (1000, 0):
+        monkeypatch.setattr(spectra, "_MOST_KEPT_FRAMES", most_kept)
+        spectrogram = spectra.Spectrogram.of(audio, framing)
+        bands, energies = spectrogram.band_powers(make_filters(framing, bank)), spectrogram.energies
         assert_allclose(bands, expected, rtol=1e-4, atol=1e-9)
         assert_allclose(energies, np.sum(frames**2, axis=0), rtol=1e-4, atol=1e-9)
 
 
-def test_decoded_audio_is_resampled_and_transformed_once(wide, count_calls):
+def test_analysed_audio_is_resampled_and_transformed_once(wide, count_calls):
     audio = Mono(*resampled(wide[0], 22050))
     steps = [
         CepstralFeatures(sample_rate=16000, **settings)
@@ -187,21 +189,19 @@ def test_decoded_audio_is_resampled_and_transformed_once(wide, count_calls):
     ]
     alone = [step.transform([audio])[0] for step in steps]
     counts = count_calls(soxr, "resample"), count_calls(spectral_kernels, "power_spectra")
-    decoded = Decoded.of(audio, "", 0)
-    assert not detect_speech(decoded).problem
+    analysis = Analysis.of(audio, packaged_analyser())
+    assert not analysis.speech.problem
     for step, expected in zip(steps, alone, strict=True):
-        assert_array_equal(step.transform([decoded])[0], expected)
+        assert_array_equal(step.transform([analysis])[0], expected)
     assert [len(calls) for calls in counts] == [1, 1]
 
 
-def test_equal_front_ends_analyse_decoded_audio_once_and_share_no_array(wide, count_calls):
-    expected = CepstralFeatures(sample_rate=16000).transform(wide[:1])[0]
-    audio = [Decoded.of(Mono(*wide[0]), "", 0)]
-    calls = count_calls(spectral_kernels, "filter_power")
-    CepstralFeatures(sample_rate=16000).transform(audio)[0][:] = 0
-    assert_array_equal(CepstralFeatures(sample_rate=16000).transform(audio)[0], expected)
-    assert len(calls) == 1
-    assert CepstralFeatures(sample_rate=16000, delta_order=0).transform(audio)[0].shape[1] == 19
+def test_audio_that_a_front_end_has_read_is_still_refused_for_its_band(wide):
+    features = CepstralFeatures().fit(wide)
+    call = resampled(resampled(wide[0], 8000), 16000)
+    for X in ([call], [features.read(call)]):
+        with pytest.raises(ValueError, match="nothing above 4 kHz"):
+            features.transform(X)
 
 
 def test_long_pauses_are_dropped_when_they_fill_the_recording(voices):

@@ -8,11 +8,17 @@ from numpy.testing import assert_allclose
 from skspk import CepstralFeatures, ProsodicFeatures
 from skspk.datasets import make_voices
 from skspk.features import restoration, spectra
+from skspk.features.analysis import Analysis, packaged_analyser
+from skspk.features.filters import Framing
 from skspk.features.layers import load_weights
 from skspk.features.recordings import Mono
 from skspk.io import read_audio
 
 RATE = 16000
+
+
+def analyse(samples):
+    return Analysis.of(Mono(np.float32(samples), RATE), packaged_analyser())
 
 
 def cepstra(samples, restore, rate=RATE, **settings):
@@ -75,15 +81,16 @@ def test_clean_speech_stays_nearly_as_it_is(speech):
 def test_the_network_matches_a_float64_loop():
     w = {name: np.float64(array) for name, array in load_weights("restoration").items()}
     levels = np.float32(np.random.default_rng(1).normal(-4, 2, (40, 64)))
-    pairs, outline = restoration.describe(np.float64(levels))
+    restorer = packaged_analyser().restorer
+    pairs, outline = restorer.describe(np.float64(levels))
     hidden = pairs @ w["first"] + w["first_bias"] + outline @ w["outline"]
-    for i, gap in enumerate(restoration.DILATIONS):
+    for i, gap in enumerate(restorer.dilations):
         wide, bias = np.pad(hidden, ((gap, gap), (0, 0))), w[f"bias{i}"]
         seen = [np.tensordot(wide[t : t + 2 * gap + 1 : gap], w[f"taps{i}"]) for t in range(20)]
         hidden = hidden + np.maximum(seen + bias + hidden.mean(axis=0) @ w[f"whole{i}"], 0)
     out = hidden @ w["last"] + w["last_bias"]
     expected = (out[:, 128:] - pairs) / (1 + np.exp(-out[:, :128])) / 0.4
-    assert_allclose(restoration.run_network(levels)[0].ravel(), expected.ravel(), atol=1e-4)
+    assert_allclose(restorer.run(levels)[0].ravel(), expected.ravel(), atol=1e-4)
 
 
 @pytest.mark.parametrize("gain", [1e-6, 1e4])
@@ -93,7 +100,7 @@ def test_the_level_does_not_matter(voice, gain):
 
 def test_a_spectrogram_in_blocks_gets_the_same_repair(voice, monkeypatch):
     whole = cepstra(np.tile(voice, 4), True)
-    monkeypatch.setattr(spectra, "_MOST_SHARED_FRAMES", 0)
+    monkeypatch.setattr(spectra, "_MOST_KEPT_FRAMES", 0)
     assert_allclose(cepstra(np.tile(voice, 4), True), whole, atol=1e-5)
 
 
@@ -117,7 +124,7 @@ def test_any_length_and_rate_gives_finite_features_around_digital_silence(rate, 
 
 
 def test_silence_and_huge_samples_get_their_usual_errors():
-    assert restoration.restore(Mono(np.zeros(RATE, np.float32), RATE)) is None
+    assert analyse(np.zeros(RATE)).restoration is None
     front_end = CepstralFeatures(restore=True, sample_rate=RATE)
     with pytest.raises(ValueError, match="silent"):
         front_end.transform([np.zeros(RATE)])
@@ -145,9 +152,9 @@ def test_the_weights_come_with_their_credits():
 
 
 def test_a_model_of_calls_gets_half_of_the_lowering_and_nothing_added(voice):
-    audio = Mono(np.float32(DAMAGE["buzz"](voice)), RATE)
-    whole = restoration.restore(audio).repair
-    half = restoration.repair_for(audio, spectra.Framing(8000, 200, 80, 0.97, True))
+    audio = analyse(DAMAGE["buzz"](voice))
+    whole = audio.restoration.repair
+    half = audio.restored(Framing(8000, 200, 80, 0.97, True)).repair
     assert whole.added.any()
     assert not half.added.any()
     assert_allclose(half.kept[:, :200] ** 2, whole.kept[:, :200], rtol=1e-5)

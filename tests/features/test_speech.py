@@ -9,9 +9,10 @@ from scipy.signal import butter, firwin, oaconvolve, resample_poly, sosfilt
 
 from skspk import CepstralFeatures, FeatureWarper
 from skspk.datasets import TelephoneChannel, make_voices
+from skspk.features.analysis import Analysis, packaged_analyser
 from skspk.features.bandwidth import is_narrow
-from skspk.features.recordings import Decoded, Mono
-from skspk.features.speech import detect_speech, drop_pauses, speech_problem
+from skspk.features.recordings import Mono
+from skspk.features.speech import speech_problem
 
 RATE = 16000
 TIME = np.arange(3 * RATE) / RATE
@@ -31,8 +32,12 @@ NOT_SPEECH = {
 }
 
 
+def analyse(samples, rate=RATE, *origin):
+    return Analysis.of(Mono(np.asarray(samples, np.float32), rate), packaged_analyser(), *origin)
+
+
 def detect(samples, rate=RATE):
-    return detect_speech(Mono(np.asarray(samples, np.float32), rate))
+    return analyse(samples, rate).speech
 
 
 @pytest.fixture(scope="module")
@@ -71,14 +76,14 @@ def test_level_padding_rate_and_pauses_leave_the_measures_alone(voice, among_pau
 
 
 def test_long_pauses_are_cut_and_nothing_else(voice, among_pauses):
-    audio = Decoded.of(Mono(among_pauses, RATE), "a.wav", 3)
-    assert_allclose(detect_speech(audio).spans.ravel()[[0, -1]], [10, 13], atol=0.3)
-    cut = drop_pauses(audio)
+    audio = analyse(among_pauses, RATE, "a.wav", 3)
+    assert_allclose(audio.speech.spans.ravel()[[0, -1]], [10, 13], atol=0.3)
+    cut = audio.without_pauses
     assert 3 < len(cut.samples) / RATE < 4
     assert np.sum(cut.samples**2) > 0.999 * np.sum(voice**2)
     assert (cut.source, cut.row) == ("a.wav", 3)
-    for whole in (Mono(voice, RATE), Mono(np.float32(HISS), RATE)):
-        assert drop_pauses(whole) is whole
+    for whole in (analyse(voice), analyse(HISS)):
+        assert whole.without_pauses is whole
 
 
 @pytest.mark.parametrize("edge", [3400, 5500, 7000])

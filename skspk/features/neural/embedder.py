@@ -4,7 +4,6 @@ import copy
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -26,7 +25,6 @@ from skspk.features.neural.filter_bank import (
 )
 from skspk.features.neural.pieces import embed_audio, without_padding
 from skspk.features.neural.sources import name_network, read_network
-from skspk.features.recordings import shared
 from skspk.gmm.mixture import Array
 
 if TYPE_CHECKING:
@@ -125,7 +123,7 @@ class NeuralEmbedder(AudioFrontEnd):
         def embed(recording: Any) -> Array:
             audio = self.read(recording)
             audio = without_padding(audio) if self.vad else audio
-            return shared(audio, settings, partial(embed_audio, audio, network, bank, self.vad))
+            return embed_audio(audio, network, bank, self.vad)
 
         return map_remembering(embed, X, self.memory, (*settings, self.channel))
 

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from skspk._base.messages import quote
+from skspk.features.filters import Bank, Framing, make_filters
 from skspk.features.recordings import Mono
-from skspk.features.spectra import Bank, Framing, band_powers, prepare
+from skspk.features.spectra import Spectrogram
 from skspk.gmm.mixture import Array
 
 if TYPE_CHECKING:
@@ -40,8 +41,9 @@ class FilterBank:
         length, step = int(FRAME_LENGTH * self.rate), int(FRAME_STEP * self.rate)
         framing = Framing(self.rate, length, step, _PREEMPHASIS, False, self.window)
         bank = Bank("kaldi", self.n_bands, _LOWEST_HZ, self.rate / 2)
-        bands, energies = band_powers(audio, prepare(audio, framing).samples, framing, bank)
-        powers = energies / length
+        spectrogram = Spectrogram.of(audio, framing)
+        bands = spectrogram.band_powers(make_filters(framing, bank))
+        powers = spectrogram.energies / length
         power = powers.mean(dtype=np.float64)
         # Once the mean is subtracted, the scale of the samples shows only in the floor.
         floor = np.finfo(np.float32).eps / self.full_scale**2 * (power / power.clip(*_USUAL_POWERS))

@@ -1,10 +1,11 @@
 """What the wrappers that give their system another background have in common."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from skspk._base.labels import Rows
+from skspk.gmm.mixture import Array
 from skspk.scoring.wrappers.base import SystemWrapper
 
 
@@ -17,6 +18,10 @@ class BackgroundWrapper(SystemWrapper):
     def excluding(self, rows: Rows) -> Self:
         """This wrapper, with models that owe nothing to these rows or to what was made of them."""
         return super().excluding(np.flatnonzero(np.isin(self.background_sources_, rows)))
+
+    def embed(self, probes: Any) -> Array:
+        """The system's vectors, if its score is their dot product."""
+        return self._classifier.embed(probes)
 
     @property
     def is_symmetric(self) -> bool:  # type: ignore[override]

@@ -1,6 +1,7 @@
 """What the classifiers that wrap other systems have in common."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,9 +18,9 @@ from skspk._base.rows import count_rows, join_rows, take_rows
 from skspk._base.validation import check_labels
 from skspk.gmm.mixture import Array
 from skspk.scoring import systems
-from skspk.scoring.decoding import decoded_runs
 from skspk.scoring.joint import JointClassifier
 from skspk.scoring.routing import STANDARD_METADATA, Metadata, router_for
+from skspk.scoring.runs import shared_runs
 
 _PROBES_AT_ONCE = 128
 
@@ -80,7 +81,7 @@ class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
         return getattr(self, "trained_", None) or self._given_systems()
 
     @property
-    def _classifier(self) -> SpeakerClassifier:
+    def _classifier(self) -> Any:
         return systems.classifier_of(self.trained_[0])
 
     @property
@@ -96,6 +97,17 @@ class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
     def make_probes(self, X: Any) -> Any:
         """Run the front end."""
         return systems.make_probes(self.trained_[0], X)
+
+    def accumulate(self, X: Any) -> Any:
+        """Run the front end, as far as statistics that add."""
+        return systems.accumulate(self.trained_[0], X)
+
+    def compensate(self, statistics: Any) -> Any:
+        """Make a probe of each sum of statistics."""
+        return self._classifier.compensate(statistics)
+
+    def _runs(self, X: Any) -> Iterator[Any]:
+        return shared_runs(self.trained_, X)
 
     def make_models(self, probes: Any, y: NDArray) -> Models:
         """Make a model for each distinct label, from the result of `make_probes`."""
@@ -122,7 +134,7 @@ class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
     def _score_all(self, X: Any, models: Models) -> Array:
         scores = []
         waiting: list[Any] = []
-        for run in decoded_runs(self, X):
+        for run in self._runs(X):
             if sum(count_rows(probes) or 0 for probes in waiting) >= _PROBES_AT_ONCE:
                 scores.append(self._matrix(join_rows(waiting), models))
                 waiting = []

@@ -1,5 +1,6 @@
 """Several systems' scores, combined into one."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -8,26 +9,23 @@ from sklearn.utils import Bunch
 
 from skspk._base.labels import Rows
 from skspk._base.models import Models
-from skspk._base.rows import Probes, count_rows, join_rows
-from skspk._runtime.heap import release_free_memory
-from skspk._runtime.threads import spare_threads, thread_map
+from skspk._base.rows import Probes, join_rows
+from skspk._runtime.threads import spare_threads
 from skspk.gmm.mixture import Array
-from skspk.models import ResidualGMM
 from skspk.scoring.calibration import ScoreCalibrator
-from skspk.scoring.decoding import decoded_runs, fit_systems
+from skspk.scoring.fitting import fit_systems
 from skspk.scoring.routing import Metadata
-from skspk.scoring.systems import classifier_of, run_front_end, with_models
+from skspk.scoring.session_trials import session_trials
+from skspk.scoring.systems import accumulate, classifier_of, make_probes, with_models
 from skspk.scoring.wrappers.base import SystemWrapper, models_from, scores_from
-from skspk.scoring.wrappers.held_out import held_out_trials
 
 
 class ScoreFusion(SystemWrapper):
     """Combine the scores of named systems, as ``VotingClassifier`` combines votes.
 
-    ``X`` is whatever the systems take. To score or enrol, each recording is decoded once; in
-    training, once for all the pipelines that start with :class:`CepstralFeatures`. Other steps that
-    the systems have in common go before the fusion, in a ``Pipeline``. A system's parameters are
-    reached by its name, as in ``gmm__method``.
+    ``X`` is whatever the systems take. Each recording is decoded and analysed once for all the
+    pipelines of audio. Other steps that the systems have in common go before the fusion, in a
+    ``Pipeline``. A system's parameters are reached by its name, as in ``gmm__method``.
 
     Parameters
     ----------
@@ -69,7 +67,7 @@ class ScoreFusion(SystemWrapper):
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         systems = self._given_systems()
         if self.holds_out:
-            calibrator = ScoreCalibrator().fit(*held_out_trials(systems, X, y, metadata))
+            calibrator = ScoreCalibrator().fit(*session_trials(systems, X, y, metadata))
             self.weights_, self.intercept_ = calibrator.coef_, calibrator.intercept_
         else:
             weights = np.ones(len(systems)) if self.weights is None else np.asarray(self.weights)
@@ -80,26 +78,33 @@ class ScoreFusion(SystemWrapper):
                     f"sum, not {self.weights!r}."
                 )
             self.weights_, self.intercept_ = weights / weights.sum(), 0.0
-        fitted = []
-        for system in fit_systems(systems, X, y, metadata):
-            fitted.append(system)
-            release_free_memory()
-        return fuse_models(self._keep(fitted))
+        return fuse_models(self._keep(list(fit_systems(systems, X, y, metadata))))
 
     def make_probes(self, X: Any) -> Probes:
         """Run each system's front end."""
-        with spare_threads():
-            return join_rows([self._probes_of(run) for run in decoded_runs(self, X)])
+        return self._in_each(make_probes, X)
 
-    def _probes_of(self, run: Any) -> Probes:
-        # The front ends go first, while the spectrogram that they share is in the cache.
-        features = [run_front_end(system, run) for system in self.trained_]
-        classifiers = list(map(classifier_of, self.trained_))
-        if count_rows(run) == 1 and all(isinstance(c, ResidualGMM) for c in classifiers):
-            # Each would work on a lone clip with one core.
-            turns = range(len(features))
-            return Probes(thread_map(lambda i: classifiers[i].make_probes(features[i]), turns))
-        return Probes(classifier.make_probes(features.pop(0)) for classifier in classifiers)
+    def accumulate(self, X: Any) -> Probes:
+        """Run each as far as statistics that add."""
+        return self._in_each(accumulate, X)
+
+    def _in_each(self, work: Callable[[Any, Any], Any], X: Any) -> Probes:
+        with spare_threads():
+            runs = [Probes(work(system, run) for system in self.trained_) for run in self._runs(X)]
+        return join_rows(runs)
+
+    def compensate(self, statistics: Probes) -> Probes:
+        """Make a probe of each sum of statistics."""
+        pairs = zip(self.trained_, statistics, strict=True)
+        return Probes(classifier_of(system).compensate(own) for system, own in pairs)
+
+    def embed(self, probes: Probes) -> Array:
+        """The systems' vectors, end to end. Their dot product is the score, less ``intercept_``."""
+        if (self.weights_ < 0).any():
+            raise ValueError("A fusion with a negative weight is no dot product of two vectors.")
+        classifiers: list[Any] = list(map(classifier_of, self.trained_))
+        parts = zip(classifiers, probes, self.weights_.tolist(), strict=True)
+        return np.hstack([each.embed(own) * weight**0.5 for each, own, weight in parts])
 
     def _models(self, probes: Probes, y: NDArray, earlier: Models | None) -> Models:
         return fuse_models(

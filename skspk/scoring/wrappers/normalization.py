@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.pipeline import Pipeline
 
 from skspk._base.batch import spread
 from skspk._base.labels import BACKGROUND, Rows, is_background, rows_by_label
@@ -15,8 +14,9 @@ from skspk._base.models import Models
 from skspk._base.rows import average_rows, in_memory, take_rows
 from skspk._base.validation import check_choice, check_number
 from skspk.gmm.mixture import Array
-from skspk.scoring.routing import Metadata, fit_system
-from skspk.scoring.systems import has_frozen_classifier
+from skspk.scoring.fitting import fit_in_parts
+from skspk.scoring.routing import Metadata
+from skspk.scoring.systems import has_frozen_classifier, make_probes
 from skspk.scoring.wrappers.base import SystemWrapper, models_from
 
 _USUAL_HIGHEST = 100
@@ -89,11 +89,11 @@ class ScoreNormalizer(SystemWrapper):
                 f"A cohort needs two or more background speakers, but the class -1 has {n_owners}. "
                 "Add background speech labelled -1."
             )
-        if isinstance(self.estimator, Pipeline):
-            return self._fit_as_last_step(X, y, metadata)
-        (models,) = self._keep([fit_system(self.estimator, X, y, metadata)])
+        # From here on, X is what the last step takes, so that the front end runs once.
+        fitted, last, X = fit_in_parts(self.estimator, X, y, metadata)
+        (models,) = self._keep([fitted])
 
-        # From here on, rows are counted within the background.
+        # Rows are now counted within the background.
         everyone, none = np.arange(len(background)), np.empty(0, np.intp)
         cohort = everyone[np.isin(owners, spread(np.arange(n_owners), most))]
         impostors = cohort if self.is_symmetric else spread(everyone, most)
@@ -109,10 +109,10 @@ class ScoreNormalizer(SystemWrapper):
         uses_background = self._classifier.excluding(none) is not self._classifier
         if uses_background and not has_frozen_classifier(self.estimator):
             self.folds_ = _folds(owners, metadata.get("origins", np.arange(len(y)))[background])
-            return self._fit_in_folds(self.make_probes(X), y, models, cohort, owners)
+            return self._fit_in_folds(make_probes(last, X), y, models, cohort, owners)
 
         rows = np.union1d(cohort, impostors)
-        probes = self.make_probes(take_rows(X, background[rows]))
+        probes = make_probes(last, take_rows(X, background[rows]))
         if len(impostors):
             self.impostors_ = in_memory(take_rows(probes, np.searchsorted(rows, impostors)))
         if self.is_symmetric:
@@ -126,18 +126,6 @@ class ScoreNormalizer(SystemWrapper):
             self.cohort_models_ = self._classifier.make_models(own, owners[cohort])
         self._cohort = self._make_cohort()
         return self._with_norms(models, [])
-
-    def _fit_as_last_step(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
-        """Wrap the pipeline's classifier alone, so that the front end runs once."""
-        pipeline, (*front, (name, last)) = copy.copy(self.estimator), self.estimator.steps
-        pipeline.steps = [
-            *front,
-            (name, ScoreNormalizer(last, self.method, cohort_size=self.cohort_size)),
-        ]
-        pipeline = fit_system(pipeline, X, y, metadata)
-        self.__dict__.update(vars(pipeline[-1]), estimator=self.estimator, trained_=[pipeline])
-        pipeline.steps[-1] = name, pipeline[-1].trained_[0]
-        return self.models_
 
     def _fit_in_folds(
         self, probes: Any, y: NDArray, models: Models, cohort: Rows, owners: Rows

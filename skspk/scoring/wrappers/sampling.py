@@ -11,7 +11,7 @@ from skspk._base.labels import Rows, is_background
 from skspk._base.models import Models
 from skspk._base.validation import check_number
 from skspk.features import AudioFrontEnd
-from skspk.features.recordings import Mono, list_recordings, map_recordings
+from skspk.features.recordings import Mono, Simulated, list_recordings, map_recordings
 from skspk.scoring.routing import Metadata, fit_system, metadata_at
 from skspk.scoring.systems import audio_front_end
 from skspk.scoring.wrappers.background import BackgroundWrapper
@@ -82,7 +82,7 @@ class BackgroundSampler(BackgroundWrapper):
             pieces = front_end.read(recording).pieces(_CLIP_SECONDS)
             kept = spread(np.arange(len(pieces)), (self.n_clips + i) // len(rows))
             # Copies, so that a long recording is not kept for the sake of one clip.
-            return [Mono(pieces[k].samples.copy(), pieces[k].rate) for k in kept]
+            return [Simulated(pieces[k].samples.copy(), pieces[k].rate) for k in kept]
 
         clips = map_recordings(cut, [recordings[row] for row in rows], rows)
         return rows.repeat(list(map(len, clips))), [clip for own in clips for clip in own]

@@ -21,9 +21,9 @@ from skspk import (
     score_trials,
 )
 from skspk.datasets import RoomChannel, make_voices
+from skspk.decisions import simulated_trials
 from skspk.metrics import cllr, min_cllr
-from skspk.scoring import make_trials
-from skspk.scoring.wrappers import scenes
+from skspk.scoring import hold_out, make_trials
 
 
 @pytest.mark.parametrize("p_target", [0.5, 0.05])
@@ -119,7 +119,7 @@ def verifier(system, train):
     return Verifier(system()).fit(train.data, train.target)
 
 
-def test_rehearsing_leaves_the_system_as_plain_fitting_would(verifier, system, train, test):
+def test_simulated_trials_leave_the_system_as_plain_fitting_would(verifier, system, train, test):
     expected = score_matrix(system().fit(train.data, train.target), test.data)
     assert_allclose(score_matrix(verifier.estimator_, test.data), expected)
 
@@ -213,11 +213,11 @@ def test_a_system_that_would_reject_nearly_everyone_is_refused():
 
 
 def test_no_held_out_voice_trains_the_system_that_tries_it(system, voices, count_calls):
-    fits, reads = count_calls(scenes, "fit_system"), count_calls(scenes, "_read")
+    fits, reads = count_calls(hold_out, "fit_systems"), count_calls(simulated_trials, "_read")
     rows = np.arange(0, len(voices.data), 2)
     X, speakers = voices.data[rows], voices.speaker[rows]
     fitted = Verifier(system(), n_channels=20).fit(X, [-1] * len(X), speakers=speakers)
-    held = {speakers[row] for _, _, own, _ in reads for row in own}
+    held = {speakers[row] for *_, own, _ in reads for row in own}
     assert len(held) == 8
     assert set(fits[0][3]["speakers"]) == set(speakers) - held
     assert len(fitted.classes_) == 0

@@ -11,18 +11,13 @@ from skspk._base.labels import BACKGROUND, Rows, group_speakers, is_background
 from skspk._base.rows import take_rows
 from skspk.features import AudioFrontEnd
 from skspk.features.channels import RoomChannel
-from skspk.features.recordings import Mono, list_recordings
+from skspk.features.recordings import Mono, Simulated, list_recordings
 from skspk.gmm.mixture import Array
 from skspk.scoring import splitting
-from skspk.scoring.decoding import fit_systems
+from skspk.scoring.hold_out import HoldOut
 from skspk.scoring.matrix import mark_targets, score_matrix
-from skspk.scoring.routing import Metadata, metadata_at, parts_of, requests_of
-from skspk.scoring.systems import (
-    audio_front_end,
-    has_frozen_classifier,
-    is_frozen,
-    is_search,
-)
+from skspk.scoring.routing import Metadata, parts_of, requests_of
+from skspk.scoring.systems import audio_front_end, is_frozen, is_search
 
 _MOST_TESTS_EACH = 100
 _MOST_PIECES_EACH = 12
@@ -35,7 +30,7 @@ _LOOKALIKE_SPEEDS = (0.92, 1.08)
 _Test = tuple[Any, Any, bool]
 
 
-def held_out_trials(
+def session_trials(
     systems: list[Any], X: Any, y: NDArray, metadata: Metadata
 ) -> tuple[Array, NDArray[np.bool_]]:
     """Fit copies of the systems without some speech, and score it.
@@ -46,10 +41,6 @@ def held_out_trials(
     if all(map(is_frozen, systems)):
         scores = np.column_stack([score_matrix(system, X).ravel() for system in systems])
         return scores, mark_targets(systems[0], y).ravel()
-    if any(map(has_frozen_classifier, systems)):
-        raise ValueError(
-            "No speech can be held out of a frozen part. Freeze all the system, or none."
-        )
 
     front_end, origins = audio_front_end(systems[0]), metadata.get("origins")
     sessions, speakers = metadata.get("sessions"), metadata.get("speakers")
@@ -62,7 +53,8 @@ def held_out_trials(
     splitter = splitting.HoldOutSplit(
         within_sessions=front_end is not None, leave_sessions=any(map(_needs_sessions, systems))
     )
-    train, held = next(splitting.CopiesFollow(splitter).split(y, y, sessions, speakers, origins))
+    split = HoldOut.by(splitter, y, metadata)
+    train, held = split.train, split.held
 
     # Held-out rows that share a session with their speaker's enrolment need another channel.
     where = list(
@@ -80,7 +72,7 @@ def held_out_trials(
             for test in _another_session(front_end.read_rows(X, own), y[own[0]], own[0])
         ]
         if len(set(y[rows].tolist()) & set(y[train].tolist())) < 5:
-            X, train, cut = _cut_lone_recordings(front_end, X, y, train, held, origins)
+            X, split, cut = _cut_lone_recordings(front_end, X, split)
             made += cut
         if not has_background and n_speakers < splitting.ENOUGH_IMPOSTORS:
             own = spread(rows[np.isin(y[rows], y[train])], _MOST_TESTS_EACH)
@@ -96,8 +88,7 @@ def held_out_trials(
             "system audio, three seconds or more a speaker, so that one can be simulated."
         )
 
-    training = take_rows(X, train), y[train], metadata_at(metadata, train, len(y))
-    fitted = list(fit_systems(systems, *training))
+    fitted = split.fit(systems, X)
     is_target = mark_targets(fitted[0], owners)
     is_fair = may_be_target[:, None] | ~is_target
     return np.column_stack([score_matrix(s, tests)[is_fair] for s in fitted]), is_target[is_fair]
@@ -149,10 +140,10 @@ def _another_session(audio: list[Mono], speaker: Any, seed: int) -> list[_Test]:
 
 
 def _cut_lone_recordings(
-    front_end: AudioFrontEnd, X: list[Any], y: NDArray, train: Rows, held: Rows, origins: Any
-) -> tuple[list[Any], Rows, list[_Test]]:
+    front_end: AudioFrontEnd, X: list[Any], split: HoldOut
+) -> tuple[list[Any], HoldOut, list[_Test]]:
     """Test a speaker with one recording on its last third. Its copies hold that third, and go."""
-    X = list(X)
+    X, y, held = list(X), split.y, split.held
     tests: list[_Test] = []
     lone = [own[0] for own in group_speakers(y)[1] if len(own) == 1 and own[0] not in held]
     for row in spread(np.array(lone, np.intp), 2 * _MOST_TESTS_EACH):
@@ -160,6 +151,6 @@ def _cut_lone_recordings(
         energy = np.cumsum(samples**2, dtype=np.float64)
         cut = int(np.searchsorted(energy, energy[-1] * 2 / 3))
         if cut > rate and (made := _another_session([Mono(samples[cut:], rate)], y[row], row)):
-            X[row], tests = Mono(samples[:cut], rate), tests + made
-            train = np.setdiff1d(train, splitting.with_copies(np.array([row]), origins)[1:])
-    return X, train, tests
+            X[row], tests = Simulated(samples[:cut], rate), tests + made
+            split = split.without_copies_of(np.array([row]))
+    return X, split, tests

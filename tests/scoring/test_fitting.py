@@ -1,8 +1,5 @@
 """A fusion's front ends are fitted on one pass over the audio."""
 
-import errno
-import tempfile
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -22,7 +19,8 @@ from skspk import (
     score_matrix,
 )
 from skspk.datasets import load_corpus
-from skspk.features import front_end, restoration, together
+from skspk.features import front_end
+from skspk.features.restoration import Restorer
 
 
 @pytest.fixture
@@ -44,9 +42,7 @@ def members():
     ]
 
 
-@pytest.mark.parametrize("most_bytes", [1, 2**30])
-def test_each_system_is_as_if_fitted_alone(members, corpus, most_bytes, monkeypatch):
-    monkeypatch.setattr(together, "_MOST_BYTES_IN_MEMORY", most_bytes)
+def test_each_system_is_as_if_fitted_alone(members, corpus):
     members.insert(1, ("wrapped", ScoreNormalizer(members[2][1])))
     fusion = ScoreFusion(members).fit(corpus.data, corpus.target)
     for (_, given), fitted in zip(members, fusion.estimators_, strict=True):
@@ -57,7 +53,7 @@ def test_each_system_is_as_if_fitted_alone(members, corpus, most_bytes, monkeypa
 
 
 def test_a_recording_is_decoded_and_restored_once(members, corpus, count_calls):
-    calls = count_calls(front_end, "read_audio"), count_calls(restoration, "_restore")
+    calls = count_calls(front_end, "read_audio"), count_calls(Restorer, "restore")
     surveys = count_calls(CepstralFeatures, "_is_narrow")
     ScoreFusion(members).fit(corpus.data, corpus.target)
     assert len(calls[0]) - len(surveys) == len(calls[1]) == len(corpus.data)
@@ -74,13 +70,3 @@ def test_a_bad_recording_is_named_once(members, corpus):
     X = [*corpus.data[:5], (np.zeros(16000), 16000), *corpus.data[6:]]
     with pytest.raises(ValueError, match=r"^Utterance 5: it has no speech"):
         ScoreFusion(members).fit(X, corpus.target)
-
-
-def test_a_full_disk_is_explained(members, corpus, monkeypatch):
-    def refuse(*_, **__):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(together, "_MOST_BYTES_IN_MEMORY", 1)
-    monkeypatch.setattr(tempfile, "TemporaryFile", refuse)
-    with pytest.raises(OSError, match=r"temporary folder .*No space.*TMPDIR"):
-        ScoreFusion(members).fit(corpus.data, corpus.target)

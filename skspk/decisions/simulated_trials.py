@@ -1,4 +1,4 @@
-"""Rehearsals of real use: held-out voices enrol and are tested through one simulated channel."""
+"""Simulated trials: held-out voices enrol and are tested through one simulated channel."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -10,19 +10,22 @@ from scipy.cluster.hierarchy import average, fcluster
 from scipy.spatial.distance import squareform
 
 from skspk._base.batch import spread
-from skspk._base.labels import Rows, group_speakers, is_background, rows_by_label
+from skspk._base.labels import Rows, is_background, rows_by_label
 from skspk._base.models import Models
 from skspk._base.protocol import SpeakerClassifier
 from skspk._base.rows import take_rows
 from skspk._runtime.threads import thread_map
+from skspk.decisions.calibration import TooLittleError
+from skspk.decisions.quality import QualityMeter, pool
+from skspk.decisions.side_information import Trials
 from skspk.features import AudioFrontEnd
+from skspk.features.analysis import Analysis
 from skspk.features.channels import RandomChannel
-from skspk.features.recordings import Mono, map_recordings
-from skspk.features.speech import detect_speech, drop_pauses
+from skspk.features.recordings import Mono, Simulated, map_recordings
 from skspk.gmm.mixture import Array
-from skspk.scoring.decoding import decoded_runs
-from skspk.scoring.routing import Metadata, fit_system, metadata_at
-from skspk.scoring.splitting import group_rows, originals, with_copies
+from skspk.scoring.hold_out import HoldOut
+from skspk.scoring.routing import Metadata
+from skspk.scoring.splitting import MOST_PEOPLE, PeopleSplit, group_rows, originals, rows_of_people
 from skspk.scoring.systems import (
     audio_front_end,
     classifier_of,
@@ -31,16 +34,12 @@ from skspk.scoring.systems import (
     members_of,
     steps_of,
 )
-from skspk.scoring.wrappers.conditions import Trials
-from skspk.scoring.wrappers.hearing import hear, pool
 
 # A third of the voices are held out, and fewer than four show nothing of a rate.
 _FEWEST_VOICES = 12
-_MOST_HELD_OUT = 160
-_RUNS = 12
 _FEWEST_TARGETS = 20
-_VOICES_A_SCENE = 12
-_SCENES_A_VOICE = 3
+_VOICES_A_CHANNEL = 12
+_CHANNELS_A_VOICE = 3
 _MOST_SESSIONS, _SESSION_SECONDS = 3, 30
 _ENROLMENT_SECONDS = (3, 30)
 _TEST_SECONDS = ((0.5, 2.5), (2.5, 10))
@@ -54,22 +53,14 @@ _SEED = 7919  # Any that a system's own training copies are unlikely to have.
 Voice = list[Mono]
 
 
-class _Scene(NamedTuple):
+class _Session(NamedTuple):
+    """A group's enrolments and tests in one channel, each with its quality measures."""
+
     models: Models
     speakers: Array
     probes: Any
     tests: Array
     owners: Rows
-
-
-class TooLittleError(ValueError):
-    """There is too little to set a threshold by."""
-
-    def __str__(self) -> str:
-        return (
-            f"{self.args[0]} Add speech, and other people's as background (the label -1). For "
-            "audio, load_pretrained() needs none, nor does make_verifier() without a network."
-        )
 
 
 def enrols_singly(system: Any) -> bool:
@@ -79,36 +70,31 @@ def enrols_singly(system: Any) -> bool:
     return is_ours and all(map(enrols_singly, members_of(last)))
 
 
-def rehearse(
-    system: Any, X: list[Any], y: NDArray, metadata: Metadata, n_channels: int
+def simulate_trials(
+    system: Any, meter: QualityMeter, X: list[Any], y: NDArray, metadata: Metadata, n_channels: int
 ) -> list[Trials]:
-    """Fit a copy of the system without a third of the voices, and try those in many scenes."""
-    origins, names = metadata.get("origins"), metadata.get("speakers", y)
-    people = _people(names, originals(origins, len(y)))
-    _check_voices(len(people))
-    is_named = ~is_background(names[[rows[0] for rows in people]])
-    unnamed = np.flatnonzero(~is_named)
-    # Unnamed recordings are held out in runs, since neighbours in a corpus tend to be one person.
-    runs = np.array_split(unnamed, _RUNS)[1::3]
-    held = np.sort(np.concatenate([spread(np.flatnonzero(is_named)[1::3], _MOST_HELD_OUT), *runs]))
-    rows = np.setdiff1d(
-        np.arange(len(y)), with_copies(np.concatenate([people[i] for i in held]), origins)
-    )
-    system = fit_system(system, take_rows(X, rows), y[rows], metadata_at(metadata, rows, len(y)))
+    """Fit a copy of the system without a third of the voices, and try those in many channels."""
+    names = metadata.get("speakers", y)
+    _check_voices(len(rows_of_people(names, originals(metadata.get("origins"), len(y)))))
+    split = HoldOut.by(PeopleSplit(), y, metadata)
+    (system,), people = split.fit([system], X), rows_of_people(names, split.held)
+    people = [people[i] for i in spread(np.arange(len(people)), 2 * MOST_PEOPLE)]
+    front_end = audio_front_end(system)
 
-    held, front_end = spread(held, 2 * _MOST_HELD_OUT), audio_front_end(system)
+    def read_voice(rows: Rows) -> Voice:
+        sessions = group_rows(rows, metadata.get("sessions"))[:_MOST_SESSIONS]
+        return [_read(front_end, meter, X, own, _SESSION_SECONDS) for own in sessions]
 
-    def read_voice(person: int) -> Voice:
-        sessions = group_rows(people[person], metadata.get("sessions"))[:_MOST_SESSIONS]
-        return [_read(front_end, X, own, _SESSION_SECONDS) for own in sessions]
-
-    voices = thread_map(read_voice, held.tolist())
-    if not is_named[held].all():
-        voices = _merge_doubles(system, voices, is_named[held])
+    voices = thread_map(read_voice, people)
+    if not (is_named := ~is_background(names[[rows[0] for rows in people]])).all():
+        voices = _merge_doubles(system, meter, voices, is_named)
     voices = [own for voice in voices if (own := [c for c in voice if len(c.samples) >= c.rate])]
     _check_voices(3 * len(voices))
-    rng, n_casts = np.random.default_rng(0), -(-min(n_channels, _SCENES_A_VOICE * len(voices)) // 2)
-    trials = [trials for cast in range(n_casts) for trials in _play(system, voices, cast, rng)]
+    rng, n_pairs = (
+        np.random.default_rng(0),
+        -(-min(n_channels, _CHANNELS_A_VOICE * len(voices)) // 2),
+    )
+    trials = [t for pair in range(n_pairs) for t in _try_group(system, meter, voices, pair, rng)]
     if sum(t.is_target.sum() for t in trials if t.share_a_channel) < _FEWEST_TARGETS:
         raise TooLittleError("The held-out people have too little speech to calibrate on.")
     return trials
@@ -116,22 +102,17 @@ def rehearse(
 
 def score_strangers(verifier: Any, X: list[Any], y: NDArray, models: Models) -> Array:
     """Score some recordings against enrolled speakers, each as if its own were not enrolled."""
-    rows = spread(np.arange(len(y)), _MOST_HELD_OUT)
-    models = models.take(spread(np.arange(len(models)), _VOICES_A_SCENE))
-    front_end = audio_front_end(verifier.estimator)
-    clips = _decode(thread_map(lambda row: _read(front_end, X, [row], _SAMPLE_SECONDS), list(rows)))
+    rows = spread(np.arange(len(y)), MOST_PEOPLE)
+    models = models.take(spread(np.arange(len(models)), _VOICES_A_CHANNEL))
+    front_end, meter = audio_front_end(verifier.estimator), verifier.quality_meter_
+    audio = thread_map(lambda row: _read(front_end, meter, X, [row], _SAMPLE_SECONDS), list(rows))
+    clips = _analyse(meter, audio)
     usable, scores = np.flatnonzero(_are_speech(clips)), [np.empty(0)]
     for label, own in zip(*rows_by_label(y[rows[usable]]), strict=True):
         if others := Models((name, models[name]) for name in models if name != label):
             probes = verifier.make_probes(take_rows(clips, usable[own]))
             scores.append(verifier.score_models(probes, others).ravel())
     return np.concatenate(scores)
-
-
-def _people(names: NDArray, rows: Rows) -> list[Rows]:
-    """The rows of each person, in the corpus's order. An unnamed recording counts as one."""
-    named = [rows[own] for own in group_speakers(names[rows])[1]]
-    return sorted([*named, *rows[is_background(names[rows]), None]], key=lambda own: own[0])
 
 
 def _check_voices(n_voices: int) -> None:
@@ -142,27 +123,30 @@ def _check_voices(n_voices: int) -> None:
         )
 
 
-def _read(front_end: Any, X: list[Any], rows: Any, seconds: int) -> Mono:
+def _read(front_end: Any, meter: QualityMeter, X: list[Any], rows: Any, seconds: int) -> Mono:
     """Join as many of the rows as make up so many seconds, without their long pauses."""
-    clips = (drop_pauses(front_end.read_rows(X, [row])[0]) for row in rows)
+    audio = (front_end.read_rows(X, [row])[0] for row in rows)
+    clips = (Analysis.of(clip, meter.analyser).without_pauses for clip in audio)
     samples, rate = next(clips)
     while len(samples) < seconds * rate and (clip := next(clips, None)):
         samples = np.append(samples, soxr.resample(*clip, rate))
-    return Mono(samples[: seconds * rate].copy(), rate)
+    return Simulated(samples[: seconds * rate].copy(), rate)
 
 
-def _merge_doubles(system: Any, voices: list[Voice], is_named: NDArray[np.bool_]) -> list[Voice]:
+def _merge_doubles(
+    system: Any, meter: QualityMeter, voices: list[Voice], is_named: NDArray[np.bool_]
+) -> list[Voice]:
     """Join unnamed recordings that score almost as a recording's own two halves do."""
     halves = [
-        Mono(half, rate)
+        Simulated(half, rate)
         for (samples, rate), *_ in voices
         for half in np.array_split(samples[: _SAMPLE_SECONDS * rate], 2)
     ]
-    is_speech = _are_speech(halves := _decode(halves)).reshape(-1, 2).all(axis=1)
+    is_speech = _are_speech(clips := _analyse(meter, halves)).reshape(-1, 2).all(axis=1)
     rows, classifier = np.flatnonzero(is_speech), classifier_of(system)
     if len(rows) < 2:
         return []
-    first, second = (make_probes(system, take_rows(halves, 2 * rows + i)) for i in range(2))
+    first, second = (make_probes(system, take_rows(clips, 2 * rows + i)) for i in range(2))
     scores = classifier.score_models(second, classifier.make_models(first, rows))
     usual, own = np.median(scores[~np.eye(len(rows), dtype=bool)]), np.median(scores.diagonal())
     distances = np.maximum(own - (scores + scores.T) / 2, 0) / max(own - usual, 1e-12)
@@ -171,25 +155,24 @@ def _merge_doubles(system: Any, voices: list[Voice], is_named: NDArray[np.bool_]
     return [[clip for i in rows[own] for clip in voices[i]] for own in rows_by_label(person)[1]]
 
 
-def _decode(audio: Any) -> list[Mono]:
-    """Let the speech detector and the front ends share their work on each clip."""
-    return [clip for run in decoded_runs(AudioFrontEnd(), audio) for clip in run]
+def _analyse(meter: QualityMeter, audio: Any) -> list[Analysis]:
+    return [Analysis.of(clip, meter.analyser, row=row) for row, clip in enumerate(audio)]
 
 
-def _are_speech(audio: list[Mono]) -> NDArray[np.bool_]:
-    return np.array(map_recordings(lambda _, clip: not detect_speech(clip).problem, audio))
+def _are_speech(audio: list[Analysis]) -> NDArray[np.bool_]:
+    return np.array(map_recordings(lambda _, clip: not clip.speech.problem, audio))
 
 
-def _play(
-    system: Any, voices: list[Voice], number: int, rng: np.random.Generator
+def _try_group(
+    system: Any, meter: QualityMeter, voices: list[Voice], number: int, rng: np.random.Generator
 ) -> Iterator[Trials]:
-    """Try one cast in two scenes, and each scene's tests against the other's speakers too."""
+    """Try one group in two channels, and the tests of each against the other's speakers too."""
     # Neighbours in a corpus tend to have one source, as the people of one user do.
-    window = np.roll(np.arange(len(voices)), rng.integers(len(voices)))[: 2 * _VOICES_A_SCENE]
-    cast = [voices[i] for i in rng.permutation(window)[:_VOICES_A_SCENE]]
-    scenes = [_record(system, cast, f"{number} {take}", rng) for take in range(2)]
-    for enrolled in filter(None, scenes):
-        for tested in filter(None, scenes):
+    window = np.roll(np.arange(len(voices)), rng.integers(len(voices)))[: 2 * _VOICES_A_CHANNEL]
+    group = [voices[i] for i in rng.permutation(window)[:_VOICES_A_CHANNEL]]
+    sessions = [_record(system, meter, group, f"{number} {take}", rng) for take in range(2)]
+    for enrolled in filter(None, sessions):
+        for tested in filter(None, sessions):
             yield Trials(
                 classifier_of(system).score_models(tested.probes, enrolled.models),
                 tested.owners[:, None] == enrolled.models.labels,
@@ -199,11 +182,13 @@ def _play(
             )
 
 
-def _record(system: Any, cast: list[Voice], name: str, rng: np.random.Generator) -> _Scene | None:
-    """Pass clips of the cast through one channel, and enrol them, if speech is left."""
+def _record(
+    system: Any, meter: QualityMeter, group: list[Voice], name: str, rng: np.random.Generator
+) -> _Session | None:
+    """Pass clips of the group through one channel, and enrol them, if speech is left."""
     clips = [
         (owner, is_test, clip)
-        for owner, voice in enumerate(cast)
+        for owner, voice in enumerate(group)
         for is_test, clip in _cut_clips(voice, rng)
     ]
     owners, is_test, audio = (
@@ -213,16 +198,16 @@ def _record(system: Any, cast: list[Voice], name: str, rng: np.random.Generator)
     )
     if rng.random() > _SHARE_UNTOUCHED:
         audio = RandomChannel(random_state=_SEED).transform(audio, sessions=[name] * len(audio))
-    is_speech = _are_speech(audio := _decode(audio))
+    is_speech = _are_speech(analyses := _analyse(meter, audio))
     enrols, tests = np.flatnonzero(is_speech & ~is_test), np.flatnonzero(is_speech & is_test)
     if len(set(owners[enrols])) < 2 or len(tests) == 0:
         return None
-    enrolments, tested = take_rows(audio, enrols), take_rows(audio, tests)
-    return _Scene(
+    enrolments, tested = take_rows(analyses, enrols), take_rows(analyses, tests)
+    return _Session(
         classifier_of(system).make_models(make_probes(system, enrolments), owners[enrols]),
-        pool(hear(system, enrolments), owners[enrols]),
+        pool(meter.measure(AudioFrontEnd(), enrolments), owners[enrols]),
         make_probes(system, tested),
-        hear(system, tested),
+        meter.measure(AudioFrontEnd(), tested),
         owners[tests],
     )
 
@@ -234,15 +219,15 @@ def _cut_clips(voice: Voice, rng: np.random.Generator) -> Iterator[tuple[bool, M
     else:
         ((samples, rate),) = voice
         first, last = np.split(samples, [len(samples) * 2 // 3])
-        enrolment = Mono(first, rate)
-        later = Mono(last, rate).at_speed(rng.normal(1, _SPEED_STD))
+        enrolment = Simulated(first, rate)
+        later = Simulated(last, rate).at_speed(rng.normal(1, _SPEED_STD))
     samples, rate = _excerpt(enrolment, _ENROLMENT_SECONDS, rng)
     n_clips = min(int(rng.integers(1, 4)), max(1, len(samples) // (2 * rate)))
-    yield from ((False, Mono(part, rate)) for part in np.array_split(samples, n_clips))
+    yield from ((False, Simulated(part, rate)) for part in np.array_split(samples, n_clips))
     yield from ((True, _excerpt(later, seconds, rng)) for seconds in _TEST_SECONDS)
 
 
 def _excerpt(audio: Mono, seconds: tuple[float, float], rng: np.random.Generator) -> Mono:
     size = int(audio.rate * np.exp(rng.uniform(*np.log(seconds))))
     start = rng.integers(max(1, len(audio.samples) - size))
-    return Mono(audio.samples[start : start + size], audio.rate)
+    return Simulated(audio.samples[start : start + size], audio.rate)

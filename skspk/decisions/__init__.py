@@ -1,0 +1,1 @@
+"""From scores to decisions: quality measures, simulated trials, calibration and the verifier."""

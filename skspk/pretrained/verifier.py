@@ -1,0 +1,173 @@
+"""The public verifier, which starts from the pretrained one where that is the better."""
+
+import copy
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skspk._base.labels import is_background
+from skspk._base.models import Models
+from skspk._base.validation import check_choice
+from skspk.decisions.calibration import ENOUGH_TRIALS, TooLittleError
+from skspk.decisions.simulated_trials import score_strangers
+from skspk.decisions.verifier import BaseVerifier
+from skspk.features import AudioFrontEnd
+from skspk.features.recordings import list_recordings
+from skspk.gmm.mixture import Array
+from skspk.persistence import load
+from skspk.recipe import is_default_system
+from skspk.scoring.routing import Metadata
+from skspk.scoring.systems import audio_front_end
+
+FILE = Path(__file__).with_name("verifier.skspk")
+_ENOUGH_SECONDS, _ENOUGH_PEOPLE = 1800, 60
+_READ_AT_ONCE = 16
+_CHANCE_LIFT, _MOST_LIFT, _LIFT_TRIALS = 1.0, 6.0, 10
+
+
+class Verifier(BaseVerifier):
+    """Calibrate a system's scores into log-likelihood ratios, and decide with them.
+
+    A microphone, room or line that enrolment and test share sounds like part of the voice. So for
+    audio, ``fit`` holds a third of the people out and tries them in many simulated channels. It
+    learns how impostors score, given each side's length, band and noise, and given the clip's
+    scores against the other enrolled speakers. Then it trains on everything. A score may therefore
+    change with who else is enrolled. Audio that holds no speech is refused.
+
+    Features and vectors are calibrated on held-out ``sessions``. Where there is too little to set a
+    threshold by, ``fit`` raises an error: audio needs twelve people, enrolled or in the background.
+
+    Parameters
+    ----------
+    estimator : classifier or Pipeline
+        A ``FrozenEstimator`` is not trained again: ``fit`` then does what `calibrate` does.
+    false_accept_rate : float, default=None
+        The share of impostors to let through. If ``None``, the costs set the threshold.
+    p_target, c_miss, c_fa : float, default=0.01, 10 and 1
+        The prior probability that a claim is true, and the costs of the two errors.
+    unknown : object, default="unknown"
+        What `identify` answers for a stranger.
+    pretrained : bool, default=False
+        Let ``fit`` enrol in :func:`load_pretrained`'s system, where that is the better: if
+        ``estimator`` is :func:`make_verifier`'s own, and the background has under 30 minutes or 60
+        people. It also stands in, with a warning, for any other that has too little to calibrate.
+    n_channels : int, default=120
+        The most channels to simulate.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_speakers,)
+    estimator_ : the fitted system
+    is_pretrained_ : bool
+        Whether that is the pretrained one.
+    calibration_ : object
+        All that turns a score into a log-likelihood ratio. Its last step is ``calibrator_``.
+    calibrator_ : ScoreCalibrator
+    impostor_llrs_ : ndarray of shape (n_impostor_trials,)
+        Those of the calibration trials, sorted.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from skspk import UBM, CepstralFeatures, CMSTransformer, MAPAdaptedGMM, Verifier
+    >>> from skspk.datasets import make_voices
+    >>> voices = make_voices()
+    >>> gmm = make_pipeline(CepstralFeatures(), CMSTransformer(), MAPAdaptedGMM(UBM(32)))
+    >>> verifier = Verifier(gmm).fit(voices.data, voices.target, sessions=voices.session)
+    >>> stranger = make_voices(random_state=1).data[:1]
+    >>> verifier.verify(stranger, verifier.classes_[0]).tolist()
+    [False]
+    >>> verifier.identify(stranger).tolist()
+    ['unknown']
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        false_accept_rate: float | None = None,
+        p_target: float = 0.01,
+        c_miss: float = 10,
+        c_fa: float = 1,
+        unknown: Any = "unknown",
+        pretrained: bool = False,
+        n_channels: int = 120,
+    ) -> None:
+        self.estimator = estimator
+        self.false_accept_rate = false_accept_rate
+        self.p_target = p_target
+        self.c_miss = c_miss
+        self.c_fa = c_fa
+        self.unknown = unknown
+        self.pretrained = pretrained
+        self.n_channels = n_channels
+
+    def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
+        self._check_parameters()
+        self.is_pretrained_ = False
+        if not self.pretrained or (front_end := audio_front_end(self)) is None:
+            return super()._fit(X, y, metadata)
+        recordings = list_recordings(X)
+        if not is_pretrained_better(self.estimator, recordings, y, metadata):
+            try:
+                return super()._fit(X, y, metadata)
+            except TooLittleError as error:
+                message = f"{error.args[0]} The pretrained system is used, and not the one given."
+                warnings.warn(message, stacklevel=3)
+        meter = self._take_pretrained().quality_meter_
+        if is_background(y).any():  # An error then names the caller's row.
+            meter.measure(front_end, recordings, np.flatnonzero(~is_background(y)))
+        if not (models := self._enrol(recordings, y)):
+            message = "The background is too small to train on, so the pretrained system is used."
+            warnings.warn(message, stacklevel=3)
+        elif len(models) > 2 or is_background(y).any():  # Two might be one person.
+            self._lower_scores(score_strangers(self, recordings, y, models))
+        return models
+
+    def _take_pretrained(self) -> Any:
+        """Become the pretrained verifier, with nobody enrolled. The parameters stay."""
+        source = load(FILE)
+        self.trained_, self.models_, self.is_pretrained_ = source.trained_, Models(), True
+        self.quality_meter_, self.calibration_ = source.quality_meter_, source.calibration_
+        return self
+
+    def _lower_scores(self, stranger_llrs: Array) -> None:
+        """Allow for people who are clearly more alike than those of the calibration."""
+        if len(stranger_llrs) < ENOUGH_TRIALS:
+            return
+        # As near the threshold as so many trials can show.
+        share = np.clip(1 - _LIFT_TRIALS / len(stranger_llrs), 0.9, 0.98)
+        lift = np.quantile(stranger_llrs, share) - np.quantile(self.impostor_llrs_, share)
+        calibrator = copy.copy(self.calibrator_)
+        calibrator.intercept_ -= float(np.clip(lift - _CHANCE_LIFT, 0, _MOST_LIFT))
+        self.calibration_ = replace(self.calibration_, calibrator=calibrator)
+
+    def _reader(self) -> AudioFrontEnd | None:
+        # The system that was given says how to read, whichever is in use.
+        return audio_front_end(self.estimator) if self.is_pretrained_ else super()._reader()
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice(self, "pretrained", [True, False])
+
+
+def is_pretrained_better(system: Any, X: list[Any], y: NDArray, metadata: Metadata) -> bool:
+    """Whether ``system`` is the pretrained one, and has too little background to beat it."""
+    if not is_default_system(system):
+        return False
+    rows = np.flatnonzero(is_background(y))
+    names = metadata.get("speakers", y)[rows]
+    is_unnamed = is_background(names)
+    if len(np.unique(names[~is_unnamed])) + is_unnamed.sum() < _ENOUGH_PEOPLE:
+        return True
+    seconds = 0.0
+    front_end: Any = audio_front_end(system)
+    for run in np.array_split(rows, -(-len(rows) // _READ_AT_ONCE)):
+        seconds += sum(len(x) / rate for x, rate in front_end.read_rows(X, run))
+        if seconds >= _ENOUGH_SECONDS:
+            return False
+    return True
