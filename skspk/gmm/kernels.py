@@ -1,27 +1,17 @@
 """The inner loops of alignment: from a block's likelihoods to posteriors and statistics."""
 
-from typing import Any
-
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2
-from skspk._runtime.shorts import LONGEST_ROW, round_rows, six_products
-from skspk._runtime.simd import LANES, WIDE, aligned_zeros, load, load_wide, padded, store
+from skspk._runtime.simd import LANES, aligned_zeros, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
-from skspk.gmm.screening import Screen
 
 FRAMES_AT_ONCE = 6
 # A multiple of those, and few enough to stay in the cache.
 _BLOCK_FRAMES = 48
-# Components this many nats below a frame's best are so faint that their screened values will do.
-_EXACT_WITHIN = np.float32(8)
-# Screened values are as a rule within 0.002 of the truth, and their differences within this. For
-# that, a frame with a longer ``[1, z, z²]`` is computed exactly, as narrow components are.
-_MARGIN, _LONGEST_FRAME = np.float32(0.3), 80
 
 
 @kernel
@@ -71,10 +61,8 @@ def project(expanded: Array, panels: Array, out: Array) -> None:
 
 
 @kernel
-def evaluate(expanded: Array, panels: Array, screen: Screen | None, out: Array) -> None:
-    """Give each row's log(weight × density) under each component: roughly, if there is a screen."""
-    if screen is not None:
-        return _evaluate_roughly(expanded, screen, out)
+def evaluate(expanded: Array, panels: Array, out: Array) -> None:
+    """Give each row's log(weight × density) under each component."""
     n_panels, depth, lanes = panels.shape
     for panel in range(n_panels):
         # More frames at once would not fit in sixteen registers.
@@ -90,48 +78,6 @@ def evaluate(expanded: Array, panels: Array, screen: Screen | None, out: Array) 
             store(out, (t, panel * lanes), a)
             store(out, (t + 1, panel * lanes), b)
             store(out, (t + 2, panel * lanes), c)
-
-
-@kernel
-def _evaluate_roughly(expanded: Array, screen: Screen, out: Array) -> None:
-    shorts, scales = np.empty(expanded.shape, np.int16), np.empty(len(expanded), np.float32)
-    round_rows(expanded, shorts, scales)
-    frames, (n_panels, _, lanes) = shorts.view(np.int32), screen.panels.shape
-    for panel in range(n_panels):
-        for first in range(0, len(expanded), FRAMES_AT_ONCE):
-            six = six_products(screen.panels, panel, frames, first, WIDE)
-            for t, products in enumerate(six, first):
-                factors = load_wide(screen.scales, (panel * lanes,)) * scales[t]
-                constants = load_wide(screen.constants, (panel * lanes,))
-                store(out, (t, panel * lanes), simd.to_single(products) * factors + constants)
-    for t in range(len(expanded)):
-        is_far = scales[t] * LONGEST_ROW > _LONGEST_FRAME
-        for i in range(n_panels * lanes if is_far else len(screen.narrow)):
-            component = i if is_far else screen.narrow[i]
-            out[t, component] = _exactly(expanded, t, screen, component)
-
-
-@register_jitable(inline="always")
-def _exactly(expanded: Array, t: int, screen: Screen, component: Any) -> float:
-    rows, squares = screen.rows, simd.full(np.float32(0))
-    for f in range(0, rows.shape[2], LANES):
-        z = load(expanded, (t, 1 + f))
-        u = load(rows, (component, 0, f)) * z + load(rows, (component, 1, f))
-        squares += u * u
-    return screen.peaks[component] - simd.total(squares)
-
-
-@register_jitable(inline="always")
-def _refine(
-    expanded: Array, screen: Screen, t: int, bound: float, gathered: tuple, start: Any, end: int
-) -> None:
-    """Make exact those of a frame's gathered values that reach ``bound``."""
-    values, components = gathered
-    for first in range(start, end, LANES):
-        bits = simd.at_least(load(values, (first,)), bound)
-        while bits:
-            i, bits = np.uintp(first + simd.lowest_bit(bits)), bits & (bits - 1)
-            values[i] = _exactly(expanded, t, screen, np.uint32(components[i]))
 
 
 @kernel
@@ -161,18 +107,13 @@ def _gather(
 @kernel
 def sparse_posteriors(
     log_joint: Array,
-    expanded: Array,
-    screen: Screen | None,
     reach: float,
     values: Array,
     components: NDArray,
     bounds: NDArray,
     log_totals: Array,
 ) -> None:
-    """Normalise each row over the entries within ``reach`` of its largest.
-
-    If a ``screen`` made the rows of the ``expanded`` frames, their large entries are made exact.
-    """
+    """Normalise each row over the entries within ``reach`` of its largest."""
     lowest = simd.full(np.float32(-np.inf))
     for t in range(len(log_joint)):
         even = odd = lowest
@@ -183,8 +124,6 @@ def sparse_posteriors(
         start = np.intp(bounds[t])
         end = _gather(log_joint, t, np.float32(peak - reach), values, components, start)
         store(values, (end,), lowest)
-        if screen is not None:
-            _refine(expanded, screen, t, peak - _EXACT_WITHIN, (values, components), start, end)
 
         sums = simd.full(np.float32(0))
         for i in range(start, end, LANES):
@@ -228,9 +167,7 @@ def add_faint_moments(expanded: Array, posteriors: tuple, faint: float, moments:
 
 
 @kernel
-def add_blocks(
-    frames: Array, model: tuple, screen: Screen | None, limits: tuple, sums: tuple, skipped: NDArray
-) -> float:
+def add_blocks(frames: Array, model: tuple, limits: tuple, sums: tuple, skipped: NDArray) -> float:
     """The whole E-step in float32, without a return to Python. Give the log-likelihood.
 
     A block with a frame too far out for that is left out, and marked in ``skipped``.
@@ -250,10 +187,8 @@ def add_blocks(
             for t in range(n):
                 skipped[start + t] = True
             continue
-        evaluate(expanded32[: n + -n % FRAMES_AT_ONCE], panels, screen, log_joint)
-        sparse_posteriors(
-            log_joint[:n], expanded32, screen, reach, values, components, bounds, log_totals
-        )
+        evaluate(expanded32[: n + -n % FRAMES_AT_ONCE], panels, log_joint)
+        sparse_posteriors(log_joint[:n], reach, values, components, bounds, log_totals)
         if faint:
             add_faint_moments(expanded32[:n], (values, components, bounds), faint, sums[1])
         add_moments(expanded[:n], (values, components, bounds), sums[0])
@@ -291,10 +226,8 @@ def _nth_largest(values: Array, size: int, n: int) -> np.float32:
 
 
 @kernel
-def top_posteriors(
-    log_joint: Array, expanded: Array, screen: Screen | None, chosen: NDArray, log_posteriors: Array
-) -> None:
-    """Choose each row's largest entries, and normalise over them alone. They are made exact."""
+def top_posteriors(log_joint: Array, chosen: NDArray, log_posteriors: Array) -> None:
+    """Choose each row's largest entries, and normalise over them alone."""
     n_top, width = chosen.shape[1], log_joint.shape[1]
     n_stripes = min(width, (n_top + LANES // 2 + LANES - 1) // LANES * LANES)
     values = np.empty(width + LANES, np.float32)
@@ -310,12 +243,8 @@ def top_posteriors(
                 peaks = simd.maximum(peaks, load(log_joint, (t, c)))
             store(values, (stripe,), peaks)
         bound = _nth_largest(values, n_stripes, n_top)
-        if screen is not None:
-            bound -= _MARGIN
         n_candidates = _gather(log_joint, t, bound, values, components, np.intp(0))
         store(values, (n_candidates,), lowest)
-        if screen is not None:
-            _refine(expanded, screen, t, bound, (values, components), 0, n_candidates)
         bound = _nth_largest(values, n_candidates, n_top)
 
         n_ties, k = n_top, np.uintp(0)

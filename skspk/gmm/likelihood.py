@@ -12,7 +12,6 @@ from skspk._runtime.simd import LANES, aligned_zeros, padded
 from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.screening import Screen
 from skspk.gmm.utterances import Utterances
 
 # A chunk is one thread's task. Its size never depends on the thread count, so neither do sums.
@@ -31,8 +30,6 @@ class Block(NamedTuple):
     expanded: Array  # [1, z, z²] of each frame
     log_joint: Array  # log(weight × density) − offset, (n_frames, padded n_components), float32
     offset: Array | float
-    expanded32: Array
-    screen: Screen | None  # Which makes ``log_joint`` rough.
 
 
 class Posteriors(NamedTuple):
@@ -50,10 +47,8 @@ def check_width(mixture: Mixture, frames: Array) -> None:
         raise ValueError(f"The frames have {frames.shape[1]} features, unlike the mixture.")
 
 
-def likelihood_blocks(
-    mixture: Mixture, frames: Array, screen: Screen | None = None
-) -> Iterator[Block]:
-    """Evaluate every component on contiguous ``frames``, in blocks; with a screen, roughly."""
+def likelihood_blocks(mixture: Mixture, frames: Array) -> Iterator[Block]:
+    """Evaluate every component on contiguous ``frames``, in blocks."""
     depth, width = 1 + 2 * len(mixture.centre), mixture.width
     check_width(mixture, frames)
     size = padded(
@@ -74,10 +69,10 @@ def likelihood_blocks(
             exact = expanded[:n, :depth] @ mixture.projection
             peaks = exact.max(axis=1)
             log_joint[:n] = np.maximum(exact - peaks[:, None], -1e37)
-            yield Block(rows, expanded[:n], log_joint[:n], offset + peaks, expanded32, None)
+            yield Block(rows, expanded[:n], log_joint[:n], offset + peaks)
         else:
-            kernels.evaluate(expanded32[:whole], mixture.panels, screen, log_joint)
-            yield Block(rows, expanded[:n], log_joint[:n], offset, expanded32, screen)
+            kernels.evaluate(expanded32[:whole], mixture.panels, log_joint)
+            yield Block(rows, expanded[:n], log_joint[:n], offset)
 
 
 def posterior_blocks(
@@ -90,9 +85,7 @@ def posterior_blocks(
             components = np.empty(block.log_joint.size + LANES, np.int32)
         bounds = np.zeros(len(block.log_joint) + 1, np.int32)
         totals = np.empty(len(block.log_joint))
-        kernels.sparse_posteriors(
-            block.log_joint, block.expanded32, None, reach, values, components, bounds, totals
-        )
+        kernels.sparse_posteriors(block.log_joint, reach, values, components, bounds, totals)
         kept = slice(0, bounds[-1])
         yield block, Posteriors(values[kept], components[kept], bounds, totals + block.offset)
 

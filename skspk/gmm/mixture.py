@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._runtime.simd import padded, to_panels
-from skspk.gmm.screening import Screen, make_screen
 
 Array = NDArray[np.floating]
 
@@ -83,33 +82,20 @@ class Mixture:
         return matrix
 
     @cached_property
-    def _squares(self) -> tuple[Array, Array, Array] | None:
+    def panels(self) -> Array | None:
         """The same function as ``peak - Σ (slope × z + intercept)²``, if float32 can hold it.
 
-        That form costs no more than the expansion, and cancels far less.
+        That form costs no more than the expansion, and cancels far less. Each component has a
+        lane, which holds the peak, then each slope and its intercept.
         """
         means, sharpness = self.standardized
         if self.remoteness > _MOST_REMOTE or sharpness.max() > 1e10:
             return None
-        slopes, intercepts = np.zeros((2, self.width, means.shape[1]), np.float32)
-        peaks, n = np.full(self.width, -1e37, np.float32), len(self)
-        peaks[:n], exact = np.maximum(self._peaks, -1e37), sharpness * 0.5**0.5
-        slopes[:n], intercepts[:n] = exact, -means * exact
-        return peaks, slopes, intercepts
-
-    @cached_property
-    def panels(self) -> Array | None:
-        """Those terms with a lane a component: the peak, then each slope and its intercept."""
-        if self._squares is None:
-            return None
-        terms = np.empty((self.width, 1 + 2 * self.means.shape[1]), np.float32)
-        terms[:, 0], terms[:, 1::2], terms[:, 2::2] = self._squares
+        terms = np.zeros((self.width, 1 + 2 * means.shape[1]), np.float32)
+        slopes, n = sharpness * 0.5**0.5, len(self)
+        terms[:n, 0], terms[n:, 0] = np.maximum(self._peaks, -1e37), -1e37
+        terms[:n, 1::2], terms[:n, 2::2] = slopes, -means * slopes
         return to_panels(terms)
-
-    @cached_property
-    def screen(self) -> Screen | None:
-        """The mixture in 16 bits, unless that would not pay."""
-        return self._squares and make_screen(*self._squares)
 
     def sample(self, n_frames: int, rng: np.random.RandomState) -> tuple[Array, NDArray[np.intp]]:
         """Draw frames, and return them with the component that each came from."""

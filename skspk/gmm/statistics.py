@@ -131,9 +131,7 @@ def _add_near_frames(
     has_faint = reach == EXACT_REACH and mixture.remoteness <= _MOST_REMOTE_FOR_FAINT
     faint = aligned_zeros((len(moments) * has_faint, moments.shape[1]), np.float32)
     limits, skipped = (FARTHEST_IN_FLOAT32, reach, _FAINT * has_faint), np.zeros(len(frames), bool)
-    total = kernels.add_blocks(
-        read_only(frames), model, mixture.screen, limits, (moments, faint), skipped
-    )
+    total = kernels.add_blocks(read_only(frames), model, limits, (moments, faint), skipped)
     if has_faint:
         moments += faint
     far = frames[skipped]

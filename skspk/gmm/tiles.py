@@ -52,14 +52,8 @@ def select(ubm: Mixture, n_top: int, frames: Array) -> NDArray[np.int32]:
     """Each frame's likeliest components, and then the bits of their log-posteriors."""
     selection = np.zeros((2, len(frames), n_top), np.int32)
     chosen, log_posteriors = selection[0], selection[1].view(np.float32)
-    for block in likelihood_blocks(ubm, frames, ubm.screen):
-        kernels.top_posteriors(
-            block.log_joint,
-            block.expanded32,
-            block.screen,
-            chosen[block.rows],
-            log_posteriors[block.rows],
-        )
+    for block in likelihood_blocks(ubm, frames):
+        kernels.top_posteriors(block.log_joint, chosen[block.rows], log_posteriors[block.rows])
     return selection
 
 

@@ -101,7 +101,7 @@ def test_statistics_add_and_posteriors_sum_to_one(n_components, n_features, n_fr
 def test_top_components_are_the_largest_even_with_ties(width, n_top, n_values, seed):
     rows = np.random.default_rng(seed).integers(n_values, size=(5, width)).astype(np.float32) / 100
     chosen, log_posteriors = np.empty((5, n_top), np.int32), np.empty((5, n_top), np.float32)
-    kernels.top_posteriors(rows, rows, None, chosen, log_posteriors)
+    kernels.top_posteriors(rows, chosen, log_posteriors)
     assert_array_equal(chosen, np.sort(np.argsort(-rows, kind="stable")[:, :n_top]))
     assert_allclose(np.exp(log_posteriors).sum(axis=1), 1, rtol=1e-5)
 
@@ -109,7 +109,7 @@ def test_top_components_are_the_largest_even_with_ties(width, n_top, n_values, s
 def test_a_row_that_has_overflowed_chooses_no_stray_component():
     rows = np.float32([np.arange(64), np.full(64, np.nan)])
     chosen, log_posteriors = np.zeros((2, 3), np.int32), np.zeros((2, 3), np.float32)
-    kernels.top_posteriors(rows, rows, None, chosen, log_posteriors)
+    kernels.top_posteriors(rows, chosen, log_posteriors)
     assert chosen.tolist() == [[61, 62, 63], [0, 0, 0]]
     assert np.isnan(log_posteriors).tolist() == [[False] * 3, [True] * 3]
 

@@ -1,4 +1,4 @@
-"""A large mixture is screened in 16 bits, and no result may show it."""
+"""Hundreds of components that overlap, so that each frame has many posteriors."""
 
 import numpy as np
 import oracles
@@ -9,19 +9,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skspk import MAPAdaptedGMM
 from skspk._runtime.shorts import rounded
-from skspk._runtime.simd import MULTIPLIES_SHORTS
 from skspk.gmm.statistics import accumulate
 from skspk.gmm.tiles import select
 from skspk.gmm.utterances import Utterances
 
 
 def overlapping(n_components=270, n_features=21, seed=0, **geometry):
-    """Two components are too narrow to round, and some frames too far out."""
+    """Two components are narrow, and some frames far out."""
     ubm = oracles.random_ubm(n_components, n_features, seed, spread=0.6, **geometry)
     ubm.covariances_[[5, -1], 2] *= 1e-3
     frames = oracles.speak(ubm, 6000, seed)
     frames[::500, 0] += 12 * np.sqrt(ubm.covariances_[:, 0].mean())
-    assert (ubm._mixture().screen is not None) == MULTIPLIES_SHORTS
     return ubm, frames
 
 
