@@ -95,12 +95,9 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         return self.score_models(probes, models)[rows, columns]
 
     def _score_with_cohort(
-        self, probes: Any, models: Models, cohort: Models, may_round: bool
+        self, probes: Any, models: Models, cohort: Models
     ) -> tuple[Array, Array]:
-        """Score ``models``, which may be none, and a cohort. An override shares work between them.
-
-        If it ``may_round``, the cohort's scores need only be good to 1e-5 each.
-        """
+        """Score ``models``, which may be none, and a cohort. An override shares their work."""
         return self._matrix(probes, models), self.score_models(probes, cohort)
 
     def score_probes(self, first: Any, second: Any, rows: Rows, columns: Rows) -> Array:

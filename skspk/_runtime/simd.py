@@ -32,8 +32,6 @@ WIDE_LANES = 32 if HAS_AVX512 else 16
 NARROW, WIDE = (0,), tuple(range(0, WIDE_LANES, LANES))
 # Without an instruction to convert them, float16 would need a library that may not be there.
 READS_HALVES = not {"+f16c", "+neon"}.isdisjoint(_FEATURES)
-# Whether `shorts.multiply_add` is faster on pairs of int16 than on floats.
-MULTIPLIES_SHORTS = "+avx2" in _FEATURES
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -209,11 +207,10 @@ def widen(_: Any, vector: Any) -> tuple:
 
 @intrinsic
 def to_single(_: Any, vector: Any) -> tuple:
-    """Convert float or int32 lanes to float32."""
+    """Convert float64 lanes to float32."""
     singles = ir.VectorType(ir.FloatType(), vector.lanes)
-    cast = ir.IRBuilder.sitofp if vector.dtype == types.int32 else ir.IRBuilder.fptrunc
     result = Vector(types.float32, vector.lanes)
-    return lower(result, (vector,), lambda builder, a: cast(builder, a, singles))
+    return lower(result, (vector,), lambda builder, a: builder.fptrunc(a, singles))
 
 
 def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:

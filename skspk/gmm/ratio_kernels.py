@@ -1,6 +1,6 @@
 """The inner loops of top-C scoring, with a speaker in each vector lane."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2, exponent, mantissa
-from skspk._runtime.shorts import multiply_add, six_products
 from skspk._runtime.simd import LANES, WIDE, WIDE_LANES, load, load_span, load_wide, store, zeros
 from skspk.gmm.mixture import Array
 
@@ -18,14 +17,10 @@ GROUP = 6
 
 
 class Rows(NamedTuple):
-    """One side of a base-2 log-ratio: both offsets, plus both scales × the values' product.
-
-    The values are float32, or pairs of int16 in an int32.
-    """
+    """One side of a base-2 log-ratio, which is both offsets plus the product of the values."""
 
     offsets: Array
-    scales: Array
-    values: NDArray
+    values: Array
 
 
 @kernel
@@ -77,13 +72,23 @@ def fill_slots(
             powers[slot, np.uintp(n_features + f)] = powers[slot, f] ** 2
 
 
-@register_jitable
-def _log_ratio(
-    products: Any, table: Rows, component: int, terms: Rows, slot: int, span: tuple
-) -> Any:
-    scales = load_span(table.scales, (component, 0), span) * terms.scales[slot]
-    offsets = load_span(table.offsets, (component, 0), span) + terms.offsets[slot]
-    return simd.to_single(products) * scales + offsets
+@register_jitable(inline="always")
+def _log_ratios(table: Rows, component: int, terms: Rows, first: int, span: tuple) -> tuple:
+    """The log-ratios of the group that starts at slot ``first``, less the slots' offsets."""
+    slopes, powers = table.values, terms.values
+    a = b = c = d = e = f = load_span(table.offsets, (component, 0), span)
+    for k in range(slopes.shape[1]):
+        # Many tiles come from main memory, in bursts that the processor cannot foresee.
+        for lane in range(0, len(span) * LANES, LANES):
+            simd.prefetch(slopes, (component + 1, k, lane))
+        row = load_span(slopes, (component, k, 0), span)
+        a += row * powers[first, k]
+        b += row * powers[first + 1, k]
+        c += row * powers[first + 2, k]
+        d += row * powers[first + 3, k]
+        e += row * powers[first + 4, k]
+        f += row * powers[first + 5, k]
+    return a, b, c, d, e, f
 
 
 @kernel
@@ -98,9 +103,9 @@ def sum_ratios(
         store(sums, (t, 0), zeros(sums, WIDE) + 1)
         store(sums, (t, 0), zeros(sums, span))
     for group, component in enumerate(groups):
-        six = six_products(table.values, component, terms.values, group * GROUP, span)
-        for slot, products in enumerate(six, group * GROUP):
-            ratio = exp2(_log_ratio(products, table, component, terms, slot, span))
+        log_ratios = _log_ratios(table, component, terms, group * GROUP, span)
+        for slot, log_ratio in enumerate(log_ratios, group * GROUP):
+            ratio = exp2(log_ratio + terms.offsets[slot])
             store(sums, (sources[slot], 0), load_span(sums, (sources[slot], 0), span) + ratio)
 
 
@@ -109,11 +114,9 @@ def _sum_about_peak(table: Rows, chosen: NDArray, slots: NDArray, terms: Rows) -
     """One frame's sum again, however large or small: a logarithm, and the factor that remains."""
     peak = total = zeros(table.offsets, WIDE)
     for k in range(len(chosen)):
-        products = zeros(table.values, WIDE)
-        for term in range(terms.values.shape[1]):
-            row = load_wide(table.values, (chosen[k], term, 0))
-            products = multiply_add(products, row, terms.values[slots[k], term])
-        log_ratio = _log_ratio(products, table, chosen[k], terms, slots[k], WIDE)
+        log_ratio = load_wide(table.offsets, (chosen[k], 0)) + terms.offsets[slots[k]]
+        for term, power in enumerate(terms.values[slots[k]]):
+            log_ratio += load_wide(table.values, (chosen[k], term, 0)) * power
         if k == 0:
             peak, total = log_ratio, log_ratio * 0 + 1
         else:

@@ -18,7 +18,6 @@ from skspk.gmm.utterances import Recall, Utterances, afresh
 _CHUNK_PAIRS = 20480
 # More are read from main memory for each chunk, so longer chunks pay.
 _CACHED_TILES = 8
-_FRAMES_TO_ROUND = 50
 
 
 def relative_to(ubm: Mixture, adapted: dict[str, Array]) -> dict[str, Array]:
@@ -85,7 +84,7 @@ class SpeakerModels:
         return self._exact_totals(utterances, speakers) / np.diff(utterances.bounds)[:, None]
 
     def score_with_cohort(
-        self, cohort: "SpeakerModels", may_round: bool, utterances: Utterances, n_top: int | None
+        self, cohort: "SpeakerModels", utterances: Utterances, n_top: int | None
     ) -> Array:
         """Score these speakers, if any, and then a cohort, on one alignment."""
         if not self._is_top(n_top):
@@ -93,16 +92,9 @@ class SpeakerModels:
                 [models.score(utterances, n_top) for models in (self, cohort) if models]
             )
         own, lanes = self._tiles(np.arange(len(self)))
-        # Rounding errors cancel only over many frames, and the squares of variances enlarge them.
-        is_rounded = np.diff(utterances.bounds) >= _FRAMES_TO_ROUND
-        is_rounded &= may_round and "spreads" not in cohort._adapted
-        scores = np.empty((len(utterances), len(self) + len(cohort)))
-        for rounds in set(is_rounded.tolist()):
-            rows = np.flatnonzero(is_rounded == rounds)
-            others, more = cohort._tiles(np.arange(len(cohort)), rounds)
-            found = self._top_scores(utterances.select(rows), n_top, own + others)
-            scores[rows] = found[:, np.append(lanes, len(own) * WIDE_LANES + more)]
-        return scores
+        others, more = cohort._tiles(np.arange(len(cohort)))
+        scores = self._top_scores(utterances, n_top, own + others)
+        return scores[:, np.append(lanes, len(own) * WIDE_LANES + more)]
 
     def _is_top(self, n_top: int | None) -> TypeGuard[int]:
         return n_top is not None and n_top < len(self.ubm)
@@ -151,12 +143,10 @@ class SpeakerModels:
         return constant, np.concatenate([sharpness * shift, (1 - sharpness) / 2], axis=2)
 
     @cached_property
-    def _built(self) -> dict[tuple[int, bool], Tile]:
+    def _built(self) -> dict[int, Tile]:
         return {}
 
-    def _tiles(
-        self, speakers: NDArray[np.intp], may_round: bool = False
-    ) -> tuple[list[Tile], NDArray[np.intp]]:
+    def _tiles(self, speakers: NDArray[np.intp]) -> tuple[list[Tile], NDArray[np.intp]]:
         """The tiles that hold some speakers, and each one's lane among them.
 
         A tile is built when it is first scored, so one claim costs the same among many speakers.
@@ -164,12 +154,12 @@ class SpeakerModels:
 
         def build(number: int) -> None:
             own = range(len(self))[number * WIDE_LANES :][:WIDE_LANES]
-            self._built[number, may_round] = make_tile(*self._log_ratio_terms(own), may_round)
+            self._built[number] = make_tile(*self._log_ratio_terms(own))
 
         numbers, tile_of = np.unique(speakers // WIDE_LANES, return_inverse=True)
-        if missing := [n for n in numbers.tolist() if (n, may_round) not in self._built]:
+        if missing := [n for n in numbers.tolist() if n not in self._built]:
             thread_map(build, missing)
-        tiles = [self._built[n, may_round] for n in numbers.tolist()]
+        tiles = [self._built[n] for n in numbers.tolist()]
         return tiles, tile_of * WIDE_LANES + speakers % WIDE_LANES
 
 

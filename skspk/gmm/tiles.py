@@ -7,8 +7,7 @@ from numpy.typing import NDArray
 
 from skspk._runtime.compiler import read_only
 from skspk._runtime.powers import LOG2_E
-from skspk._runtime.shorts import rounded
-from skspk._runtime.simd import LANES, MULTIPLIES_SHORTS, NARROW, WIDE, WIDE_LANES, aligned_zeros
+from skspk._runtime.simd import LANES, NARROW, WIDE, WIDE_LANES, aligned_zeros
 from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks
 from skspk.gmm.mixture import Array, Mixture
@@ -20,30 +19,17 @@ class Tile(NamedTuple):
 
     table: Rows
     n_terms: int
-    is_rounded: bool
     span: tuple[int, ...]  # The lanes that hold anyone.
 
 
-def make_tile(constants: Array, slopes: Array, may_round: bool) -> Tile:
-    """Lay out ``(speaker, component)`` constants and ``(speaker, component, term)`` slopes.
-
-    Rounding to 16 bits halves the time and the memory, and moves a score by about 1e-6.
-    """
-    offsets, values = ((a * LOG2_E).astype(np.float32) for a in (constants, slopes))
-    rows, n_terms = Rows(offsets, np.ones_like(offsets), values), slopes.shape[2]
-    if is_rounded := may_round and MULTIPLIES_SHORTS and n_terms > 0:
-        rows = _rounded(rows)
-    return Tile(
-        Rows(*map(_into_lanes, rows)), n_terms, is_rounded, WIDE if len(slopes) > LANES else NARROW
-    )
-
-
-def _rounded(rows: Rows) -> Rows:
-    return Rows(rows.offsets, *rounded(rows.values))
+def make_tile(constants: Array, slopes: Array) -> Tile:
+    """Lay out ``(speaker, component)`` constants and ``(speaker, component, term)`` slopes."""
+    table = Rows(_into_lanes(constants * LOG2_E), _into_lanes(slopes * LOG2_E))
+    return Tile(table, slopes.shape[2], WIDE if len(slopes) > LANES else NARROW)
 
 
 def _into_lanes(speakers: NDArray) -> NDArray:
-    lanes = aligned_zeros((*speakers.shape[1:], WIDE_LANES), speakers.dtype)
+    lanes = aligned_zeros((*speakers.shape[1:], WIDE_LANES), np.float32)
     lanes[..., : len(speakers)] = np.moveaxis(speakers, 0, -1)
     return lanes
 
@@ -72,13 +58,11 @@ def total_log_ratios(
     for n_terms in {tile.n_terms for tile in tiles}:
         powers = np.empty((len(sources), n_terms), np.float32)
         ratio_kernels.fill_slots(read_only(frames), components, groups, sources, powers)
-        terms_of[n_terms, False] = Rows(offsets, np.ones_like(offsets), powers)
-    for n_terms in {tile.n_terms for tile in tiles if tile.is_rounded}:
-        terms_of[n_terms, True] = _rounded(terms_of[n_terms, False])
+        terms_of[n_terms] = Rows(offsets, powers)
 
     totals = np.zeros((len(tiles), owners[-1] + 1, WIDE_LANES))
-    for (table, n_terms, is_rounded, span), out in zip(tiles, totals, strict=True):
-        terms = terms_of[n_terms, is_rounded]
+    for (table, n_terms, span), out in zip(tiles, totals, strict=True):
+        terms = terms_of[n_terms]
         ratio_kernels.sum_ratios(table, span, groups, terms, sources, sums)
         ratio_kernels.add_logarithms(sums, (chosen, slots, terms), table, owners, out)
     return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1) / LOG2_E

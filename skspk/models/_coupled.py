@@ -103,14 +103,13 @@ class CoupledClassifier(SpeakerClassifier):
         return _check_finite(scores, np.arange(len(scores)))
 
     def _score_with_cohort(
-        self, probes: Any, models: Models, cohort: Models, may_round: bool
+        self, probes: Any, models: Models, cohort: Models
     ) -> tuple[Array, Array]:
         if type(self).score_models is not CoupledClassifier.score_models:
-            return super()._score_with_cohort(probes, models, cohort, may_round)
+            return super()._score_with_cohort(probes, models, cohort)
         score = partial(
             self._speakers(models).score_with_cohort,
             self._speakers(cohort),
-            may_round,
             n_top=self.n_top,
         )
         scores = np.concatenate(self._check_input(probes).map(score))

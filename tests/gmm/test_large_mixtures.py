@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skspk import MAPAdaptedGMM
-from skspk._runtime.shorts import rounded
 from skspk.gmm.statistics import accumulate
 from skspk.gmm.tiles import select
 from skspk.gmm.utterances import Utterances
@@ -66,14 +65,3 @@ def test_a_frame_fares_the_same_among_any_neighbours():
         accumulate(mixture, Utterances([x]), 8.0) for x in (frames, *np.split(frames, [7]))
     )
     assert_allclose((parts[0] + parts[1]).moments, whole.moments, atol=1e-9)
-
-
-@given(st.integers(1, 130), st.integers(-15, 15), st.integers(0, 99))
-def test_rounded_rows_are_near_and_their_products_fit(n_values, power, seed):
-    values = np.float32(np.random.default_rng(seed).standard_cauchy((9, n_values)) * 10.0**power)
-    values[0], values[1] = 0, values[1, 0]
-    scales, pairs = rounded(values)
-    shorts = pairs.view(np.int16).astype(np.int64)
-    assert np.abs(shorts @ shorts.T).max() < 2**31
-    errors = np.abs(shorts[:, :n_values] * scales[:, None] - values).max(axis=1)
-    assert np.all(errors <= 1.6e-5 * np.linalg.norm(np.float64(values), axis=1) + 1e-18)

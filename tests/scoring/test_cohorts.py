@@ -1,4 +1,4 @@
-"""A large cohort is scored in 16 bits, on the alignment that the enrolled speakers use."""
+"""A large cohort is scored on the alignment that the enrolled speakers use."""
 
 import os
 import pickle
@@ -9,13 +9,14 @@ import sys
 import numpy as np
 import oracles
 import pytest
+from numba.core.codegen import get_host_cpu_features
 from numpy.testing import assert_allclose
 
 from skspk import MAPAdaptedGMM, MMIEWeightGMM, ScoreNormalizer
-from skspk._runtime.simd import MULTIPLIES_SHORTS
-from skspk.gmm import speakers, tiles
+from skspk.gmm import speakers
 
 N_COHORT = 110
+HAS_AVX2 = "+avx2" in get_host_cpu_features()
 
 
 def normalizer(classifier=MAPAdaptedGMM, n_features=13, n_cohort=N_COHORT, **options):
@@ -67,11 +68,10 @@ def test_a_score_does_not_depend_on_where_the_chunks_begin():
     )
 
 
-def test_short_utterances_meet_the_cohort_unrounded(count_calls):
+def test_short_utterances_match_the_definition():
     fitted, tests = normalizer()
-    roundings, short = count_calls(tiles, "_rounded"), [frames[:10] for frames in tests]
+    short = [frames[:10] for frames in tests]
     assert_allclose(fitted.score_matrix(short), t_norm(fitted, short), atol=1e-5)
-    assert roundings == []
 
 
 def test_a_subclass_scores_its_cohort_in_its_own_way():
@@ -93,17 +93,15 @@ def test_far_frames_overflow_nothing_and_leave_their_neighbours_alone():
     assert_allclose(scores[-1:], t_norm(fitted, [far]), atol=1e-4)
 
 
-@pytest.mark.parametrize("n_cohort", [20, N_COHORT])
-def test_frames_are_aligned_once_and_only_a_large_cohort_is_rounded(n_cohort, count_calls):
-    fitted, (*tests, _) = normalizer(n_cohort=n_cohort)
-    alignments, roundings = count_calls(speakers, "select"), count_calls(tiles, "_rounded")
+def test_frames_are_aligned_once(count_calls):
+    fitted, tests = normalizer()
+    alignments = count_calls(speakers, "select")
     fitted.score_matrix(tests)
     assert len(alignments) == 1
-    assert bool(roundings) == (MULTIPLIES_SHORTS and n_cohort == N_COHORT)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="These are x86's instructions.")
-@pytest.mark.parametrize("features", ["", "+avx2,+fma"][: 1 + MULTIPLIES_SHORTS])
+@pytest.mark.parametrize("features", ["", "+avx2,+fma"][: 1 + HAS_AVX2])
 def test_older_processors_give_the_same_scores(features, tmp_path):
     fitted, tests = normalizer()
     code = (

@@ -21,8 +21,6 @@ from skspk.scoring.wrappers.base import SystemWrapper, models_from
 
 _USUAL_HIGHEST = 100
 _FOLDS = 5
-# Rounding errors cancel in the mean and deviation of so many scores.
-_ENOUGH_TO_ROUND = 100
 
 
 class ScoreNormalizer(SystemWrapper):
@@ -217,10 +215,7 @@ class ScoreNormalizer(SystemWrapper):
         if self._cohort is not None:
             # A whole matrix shares its work with the cohort's. Cells are scored by themselves.
             whole = Models() if cells else self._inner(models)
-            may_round = min(self.n_highest_ or np.inf, len(self._cohort)) >= _ENOUGH_TO_ROUND
-            scores, cohort_scores = self._classifier._score_with_cohort(
-                probes, whole, self._cohort, may_round
-            )
+            scores, cohort_scores = self._classifier._score_with_cohort(probes, whole, self._cohort)
         if cells or self._cohort is None:
             scores = super()._scores(probes, models, cells)
         rows, columns = cells or (np.arange(len(scores))[:, None], np.arange(len(models)))
