@@ -94,12 +94,6 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
             models = models.take(used)
         return self.score_models(probes, models)[rows, columns]
 
-    def _score_with_cohort(
-        self, probes: Any, models: Models, cohort: Models
-    ) -> tuple[Array, Array]:
-        """Score ``models``, which may be none, and a cohort. An override shares their work."""
-        return self._matrix(probes, models), self.score_models(probes, cohort)
-
     def score_probes(self, first: Any, second: Any, rows: Rows, columns: Rows) -> Array:
         """Score ``second[rows]`` against a model made of each of ``first[columns]`` alone."""
         self._check_editable(alone=True)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,29 +74,13 @@ class SpeakerModels:
     ) -> Array:
         """Score ``(n_utterances, n_speakers)``, on each frame's ``n_top`` components or on all."""
         speakers = np.arange(len(self)) if speakers is None else speakers
-        if self._is_top(n_top):
+        if n_top is not None and n_top < len(self.ubm):
             tiles, lanes = self._tiles(speakers)
             return self._top_scores(utterances, n_top, tiles)[:, lanes]
         if self._adapted == {"weights"}:
             ratios = (self._stack("weights", speakers) / self.ubm.weights).T.astype(np.float32)
             return _mean_by_utterance(partial(self._reweighted_totals, ratios), utterances, 2048)
         return self._exact_totals(utterances, speakers) / np.diff(utterances.bounds)[:, None]
-
-    def score_with_cohort(
-        self, cohort: "SpeakerModels", utterances: Utterances, n_top: int | None
-    ) -> Array:
-        """Score these speakers, if any, and then a cohort, on one alignment."""
-        if not self._is_top(n_top):
-            return np.hstack(
-                [models.score(utterances, n_top) for models in (self, cohort) if models]
-            )
-        own, lanes = self._tiles(np.arange(len(self)))
-        others, more = cohort._tiles(np.arange(len(cohort)))
-        scores = self._top_scores(utterances, n_top, own + others)
-        return scores[:, np.append(lanes, len(own) * WIDE_LANES + more)]
-
-    def _is_top(self, n_top: int | None) -> TypeGuard[int]:
-        return n_top is not None and n_top < len(self.ubm)
 
     def _exact_totals(self, utterances: Utterances, speakers: NDArray[np.intp]) -> Array:
         reference = log_likelihoods(self.ubm, utterances)

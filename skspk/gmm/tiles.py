@@ -18,14 +18,13 @@ class Tile(NamedTuple):
     """Some speakers' log-ratios to the UBM's components, as polynomials, with a speaker a lane."""
 
     table: Rows
-    n_terms: int
     span: tuple[int, ...]  # The lanes that hold anyone.
 
 
 def make_tile(constants: Array, slopes: Array) -> Tile:
     """Lay out ``(speaker, component)`` constants and ``(speaker, component, term)`` slopes."""
     table = Rows(_into_lanes(constants * LOG2_E), _into_lanes(slopes * LOG2_E))
-    return Tile(table, slopes.shape[2], WIDE if len(slopes) > LANES else NARROW)
+    return Tile(table, WIDE if len(slopes) > LANES else NARROW)
 
 
 def _into_lanes(speakers: NDArray) -> NDArray:
@@ -54,15 +53,11 @@ def total_log_ratios(
     sums = aligned_zeros((len(frames) + 1, WIDE_LANES), np.float32)
     components = read_only(np.ascontiguousarray(ubm.means, np.float64)), ubm.inverse_std
 
-    terms_of = {}
-    for n_terms in {tile.n_terms for tile in tiles}:
-        powers = np.empty((len(sources), n_terms), np.float32)
-        ratio_kernels.fill_slots(read_only(frames), components, groups, sources, powers)
-        terms_of[n_terms] = Rows(offsets, powers)
+    terms = Rows(offsets, np.empty((len(sources), tiles[0].table.values.shape[1]), np.float32))
+    ratio_kernels.fill_slots(read_only(frames), components, groups, sources, terms.values)
 
     totals = np.zeros((len(tiles), owners[-1] + 1, WIDE_LANES))
-    for (table, n_terms, span), out in zip(tiles, totals, strict=True):
-        terms = terms_of[n_terms]
+    for (table, span), out in zip(tiles, totals, strict=True):
         ratio_kernels.sum_ratios(table, span, groups, terms, sources, sums)
         ratio_kernels.add_logarithms(sums, (chosen, slots, terms), table, owners, out)
     return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1) / LOG2_E

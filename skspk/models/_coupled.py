@@ -102,20 +102,6 @@ class CoupledClassifier(SpeakerClassifier):
         scores = np.concatenate(batch.map(partial(self._speakers(models).score, n_top=self.n_top)))
         return _check_finite(scores, np.arange(len(scores)))
 
-    def _score_with_cohort(
-        self, probes: Any, models: Models, cohort: Models
-    ) -> tuple[Array, Array]:
-        if type(self).score_models is not CoupledClassifier.score_models:
-            return super()._score_with_cohort(probes, models, cohort)
-        score = partial(
-            self._speakers(models).score_with_cohort,
-            self._speakers(cohort),
-            n_top=self.n_top,
-        )
-        scores = np.concatenate(self._check_input(probes).map(score))
-        _check_finite(scores, np.arange(len(scores)))
-        return scores[:, : len(models)], scores[:, len(models) :]
-
     def score_cells(self, probes: Any, models: Models, rows: Rows, columns: Rows) -> Array:
         """Score the cells ``[rows, columns]``, and compute no others."""
         batch = self._check_input(probes)

@@ -1,4 +1,4 @@
-"""A large cohort is scored on the alignment that the enrolled speakers use."""
+"""T-norm over a cohort of several tiles of speakers."""
 
 import os
 import pickle
@@ -13,7 +13,6 @@ from numba.core.codegen import get_host_cpu_features
 from numpy.testing import assert_allclose
 
 from skspk import MAPAdaptedGMM, MMIEWeightGMM, ScoreNormalizer
-from skspk.gmm import speakers
 
 N_COHORT = 110
 HAS_AVX2 = "+avx2" in get_host_cpu_features()
@@ -91,13 +90,6 @@ def test_far_frames_overflow_nothing_and_leave_their_neighbours_alone():
     scores = fitted.score_matrix([*tests, far])
     assert_allclose(scores[:-1], fitted.score_matrix(tests), atol=1e-5)
     assert_allclose(scores[-1:], t_norm(fitted, [far]), atol=1e-4)
-
-
-def test_frames_are_aligned_once(count_calls):
-    fitted, tests = normalizer()
-    alignments = count_calls(speakers, "select")
-    fitted.score_matrix(tests)
-    assert len(alignments) == 1
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="These are x86's instructions.")

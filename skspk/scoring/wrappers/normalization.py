@@ -211,15 +211,10 @@ class ScoreNormalizer(SystemWrapper):
         return Models.from_arrays(models, model=models.values(), norms=norms.T)
 
     def _scores(self, probes: Any, models: Models, cells: tuple[Rows, Rows] | None) -> Array:
-        norms = []
-        if self._cohort is not None:
-            # A whole matrix shares its work with the cohort's. Cells are scored by themselves.
-            whole = Models() if cells else self._inner(models)
-            scores, cohort_scores = self._classifier._score_with_cohort(probes, whole, self._cohort)
-        if cells or self._cohort is None:
-            scores = super()._scores(probes, models, cells)
+        scores, norms = super()._scores(probes, models, cells), []
         rows, columns = cells or (np.arange(len(scores))[:, None], np.arange(len(models)))
         if self._cohort is not None:
+            cohort_scores = self._classifier.score_models(probes, self._cohort)
             norms.append(self._norms(cohort_scores, self.cohort_rows_)[:, rows])
         if self.impostors_ is not None:
             norms.append(models.stacked("norms").T[:, columns])
