@@ -28,8 +28,6 @@ LANES = 16
 HAS_AVX512 = {"+avx512f", "+avx512dq", "+avx512bw"} <= _FEATURES
 # Two registers' worth: six of these and one more to load into fill a 16-register file.
 WIDE_LANES = 32 if HAS_AVX512 else 16
-# Spans: the lane at which each 16 start. A kernel is compiled for each length of a tuple.
-NARROW, WIDE = (0,), tuple(range(0, WIDE_LANES, LANES))
 # Without an instruction to convert them, float16 would need a library that may not be there.
 READS_HALVES = not {"+f16c", "+neon"}.isdisjoint(_FEATURES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
@@ -147,12 +145,6 @@ def load_wide(_: Any, array: Any, index: Any) -> tuple:
 
 
 @intrinsic
-def load_span(_: Any, array: Any, index: Any, span: Any) -> tuple:
-    """Read the lanes of `NARROW` or `WIDE`."""
-    return _load(Vector(array.dtype, len(span) * LANES), array, index, span)
-
-
-@intrinsic
 def load_single(_: Any, array: Any, index: Any) -> tuple:
     """Read a float32 vector. numba has no float16, so an array of uint16 stands for that."""
     vector = Vector(types.float32)
@@ -235,10 +227,10 @@ _define_operator(operator.mul, "fmul")
 
 
 @intrinsic
-def zeros(_: Any, array: Any, span: Any) -> tuple:
-    """A vector of the array's type, with the lanes of `NARROW` or `WIDE`."""
-    vector = Vector(array.dtype, len(span) * LANES)
-    return vector(array, span), lambda context, *_: context.get_value_type(vector)(None)
+def wide_zeros(_: Any, array: Any) -> tuple:
+    """A vector of the array's type, with `WIDE_LANES` lanes."""
+    vector = Vector(array.dtype, WIDE_LANES)
+    return vector(array), lambda context, *_: context.get_value_type(vector)(None)
 
 
 def _greater_of(builder: Any, a: Any, b: Any) -> Any:

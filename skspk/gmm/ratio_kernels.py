@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
 from skspk._runtime.powers import LOG2_E, exp2, exponent, mantissa
-from skspk._runtime.simd import LANES, WIDE, WIDE_LANES, load, load_span, load_wide, store, zeros
+from skspk._runtime.simd import LANES, WIDE_LANES, load, load_wide, store, wide_zeros
 from skspk.gmm.mixture import Array
 
 # Frames that chose the same component are scored six at a time, sharing each load.
@@ -73,15 +73,15 @@ def fill_slots(
 
 
 @register_jitable(inline="always")
-def _log_ratios(table: Rows, component: int, terms: Rows, first: int, span: tuple) -> tuple:
+def _log_ratios(table: Rows, component: int, terms: Rows, first: int) -> tuple:
     """The log-ratios of the group that starts at slot ``first``, less the slots' offsets."""
     slopes, powers = table.values, terms.values
-    a = b = c = d = e = f = load_span(table.offsets, (component, 0), span)
+    a = b = c = d = e = f = load_wide(table.offsets, (component, 0))
     for k in range(slopes.shape[1]):
         # Many tiles come from main memory, in bursts that the processor cannot foresee.
-        for lane in range(0, len(span) * LANES, LANES):
+        for lane in range(0, WIDE_LANES, LANES):
             simd.prefetch(slopes, (component + 1, k, lane))
-        row = load_span(slopes, (component, k, 0), span)
+        row = load_wide(slopes, (component, k, 0))
         a += row * powers[first, k]
         b += row * powers[first + 1, k]
         c += row * powers[first + 2, k]
@@ -92,27 +92,21 @@ def _log_ratios(table: Rows, component: int, terms: Rows, first: int, span: tupl
 
 
 @kernel
-def sum_ratios(
-    table: Rows, span: tuple, groups: NDArray, terms: Rows, sources: NDArray, sums: Array
-) -> None:
-    """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's.
-
-    Lanes beyond the ``span`` get 1.
-    """
+def sum_ratios(table: Rows, groups: NDArray, terms: Rows, sources: NDArray, sums: Array) -> None:
+    """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's."""
     for t in range(len(sums)):
-        store(sums, (t, 0), zeros(sums, WIDE) + 1)
-        store(sums, (t, 0), zeros(sums, span))
+        store(sums, (t, 0), wide_zeros(sums))
     for group, component in enumerate(groups):
-        log_ratios = _log_ratios(table, component, terms, group * GROUP, span)
+        log_ratios = _log_ratios(table, component, terms, group * GROUP)
         for slot, log_ratio in enumerate(log_ratios, group * GROUP):
             ratio = exp2(log_ratio + terms.offsets[slot])
-            store(sums, (sources[slot], 0), load_span(sums, (sources[slot], 0), span) + ratio)
+            store(sums, (sources[slot], 0), load_wide(sums, (sources[slot], 0)) + ratio)
 
 
 @kernel
 def _sum_about_peak(table: Rows, chosen: NDArray, slots: NDArray, terms: Rows) -> tuple:
     """One frame's sum again, however large or small: a logarithm, and the factor that remains."""
-    peak = total = zeros(table.offsets, WIDE)
+    peak = total = wide_zeros(table.offsets)
     for k in range(len(chosen)):
         log_ratio = load_wide(table.offsets, (chosen[k], 0)) + terms.offsets[slots[k]]
         for term, power in enumerate(terms.values[slots[k]]):
@@ -131,7 +125,7 @@ def add_logarithms(sums: Array, pairs: tuple, table: Rows, owners: NDArray, tota
     chosen, slots, terms = pairs
     # Logarithms are dear, so mantissas are multiplied for as long as float64 surely holds them.
     # In float32, a score would depend on where the chunks of frames begin.
-    exponents, product = zeros(sums, WIDE), zeros(totals, WIDE) + 1
+    exponents, product = wide_zeros(sums), wide_zeros(totals) + 1
     lanes = np.empty(WIDE_LANES)
     for t in range(len(owners)):
         total, owner = load_wide(sums, (t, 0)), owners[t]
@@ -144,4 +138,4 @@ def add_logarithms(sums: Array, pairs: tuple, table: Rows, owners: NDArray, tota
             store(lanes, (0,), product)
             for lane in range(WIDE_LANES):
                 totals[owner, lane] += np.log2(lanes[lane])
-            exponents, product = zeros(sums, WIDE), zeros(totals, WIDE) + 1
+            exponents, product = wide_zeros(sums), wide_zeros(totals) + 1

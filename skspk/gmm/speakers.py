@@ -11,7 +11,8 @@ from skspk._runtime.simd import WIDE_LANES
 from skspk._runtime.threads import thread_map
 from skspk.gmm.likelihood import likelihood_blocks, log_likelihoods
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.tiles import Tile, make_tile, select, total_log_ratios
+from skspk.gmm.ratio_kernels import Rows
+from skspk.gmm.tiles import make_tile, select, total_log_ratios
 from skspk.gmm.utterances import Recall, Utterances, afresh
 
 _CHUNK_PAIRS = 20480
@@ -101,7 +102,7 @@ class SpeakerModels:
             log_ratios[block.rows] = np.log(joint @ ratios / joint.sum(axis=1, keepdims=True))
         return np.add.reduceat(log_ratios, np.flatnonzero(np.diff(owners, prepend=-1)))
 
-    def _top_scores(self, utterances: Utterances, n_top: int, tiles: list[Tile]) -> Array:
+    def _top_scores(self, utterances: Utterances, n_top: int, tiles: list[Rows]) -> Array:
         def add_chunk(frames: Array, owners: NDArray) -> Array:
             align = partial(select, self.ubm, n_top, frames)
             selection = self.recall(("top", n_top), [frames], align)
@@ -126,10 +127,10 @@ class SpeakerModels:
         return constant, np.concatenate([sharpness * shift, (1 - sharpness) / 2], axis=2)
 
     @cached_property
-    def _built(self) -> dict[int, Tile]:
+    def _built(self) -> dict[int, Rows]:
         return {}
 
-    def _tiles(self, speakers: NDArray[np.intp]) -> tuple[list[Tile], NDArray[np.intp]]:
+    def _tiles(self, speakers: NDArray[np.intp]) -> tuple[list[Rows], NDArray[np.intp]]:
         """The tiles that hold some speakers, and each one's lane among them.
 
         A tile is built when it is first scored, so one claim costs the same among many speakers.

@@ -1,30 +1,23 @@
 """Top-C scoring of a chunk of frames, against a tile of speakers at a time."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from skspk._runtime.compiler import read_only
 from skspk._runtime.powers import LOG2_E
-from skspk._runtime.simd import LANES, NARROW, WIDE, WIDE_LANES, aligned_zeros
+from skspk._runtime.simd import WIDE_LANES, aligned_zeros
 from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.ratio_kernels import Rows
 
 
-class Tile(NamedTuple):
-    """Some speakers' log-ratios to the UBM's components, as polynomials, with a speaker a lane."""
+def make_tile(constants: Array, slopes: Array) -> Rows:
+    """Some speakers' log-ratios to the UBM's components, as polynomials, with a speaker a lane.
 
-    table: Rows
-    span: tuple[int, ...]  # The lanes that hold anyone.
-
-
-def make_tile(constants: Array, slopes: Array) -> Tile:
-    """Lay out ``(speaker, component)`` constants and ``(speaker, component, term)`` slopes."""
-    table = Rows(_into_lanes(constants * LOG2_E), _into_lanes(slopes * LOG2_E))
-    return Tile(table, WIDE if len(slopes) > LANES else NARROW)
+    ``constants`` are ``(speaker, component)``, and ``slopes`` are ``(speaker, component, term)``.
+    """
+    return Rows(_into_lanes(constants * LOG2_E), _into_lanes(slopes * LOG2_E))
 
 
 def _into_lanes(speakers: NDArray) -> NDArray:
@@ -43,7 +36,7 @@ def select(ubm: Mixture, n_top: int, frames: Array) -> NDArray[np.int32]:
 
 
 def total_log_ratios(
-    ubm: Mixture, tiles: list[Tile], frames: Array, selection: NDArray, owners: NDArray
+    ubm: Mixture, tiles: list[Rows], frames: Array, selection: NDArray, owners: NDArray
 ) -> Array:
     """Sum the frames of each owner, ``(n_owners, n_tiles * WIDE_LANES)``."""
     chosen, log_posteriors = selection[0], selection[1].view(np.float32)
@@ -53,11 +46,11 @@ def total_log_ratios(
     sums = aligned_zeros((len(frames) + 1, WIDE_LANES), np.float32)
     components = read_only(np.ascontiguousarray(ubm.means, np.float64)), ubm.inverse_std
 
-    terms = Rows(offsets, np.empty((len(sources), tiles[0].table.values.shape[1]), np.float32))
+    terms = Rows(offsets, np.empty((len(sources), tiles[0].values.shape[1]), np.float32))
     ratio_kernels.fill_slots(read_only(frames), components, groups, sources, terms.values)
 
     totals = np.zeros((len(tiles), owners[-1] + 1, WIDE_LANES))
-    for (table, span), out in zip(tiles, totals, strict=True):
-        ratio_kernels.sum_ratios(table, span, groups, terms, sources, sums)
-        ratio_kernels.add_logarithms(sums, (chosen, slots, terms), table, owners, out)
+    for tile, out in zip(tiles, totals, strict=True):
+        ratio_kernels.sum_ratios(tile, groups, terms, sources, sums)
+        ratio_kernels.add_logarithms(sums, (chosen, slots, terms), tile, owners, out)
     return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1) / LOG2_E
