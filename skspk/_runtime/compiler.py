@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from skspk._runtime import simd
 
 # numba's cache notices changes only to a kernel's own file, not to the vector code that it inlines.
-_VECTOR_FILES = [Path(__file__).with_name(f"{name}.py") for name in ("simd", "powers")]
-_VECTOR_CODE = f"{simd.WIDE_LANES}_{zlib.crc32(b''.join(map(Path.read_bytes, _VECTOR_FILES))):08x}"
+_VECTOR_CODE = f"{simd.WIDE_LANES}_{zlib.crc32(Path(simd.__file__).read_bytes()):08x}"
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

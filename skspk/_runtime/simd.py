@@ -25,12 +25,16 @@ _TARGET_FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None e
 _FEATURES = set(_TARGET_FEATURES.split(","))
 
 LANES = 16
-HAS_AVX512 = {"+avx512f", "+avx512dq", "+avx512bw"} <= _FEATURES
+_HAS_AVX512 = {"+avx512f", "+avx512dq", "+avx512bw"} <= _FEATURES
 # Two registers' worth: six of these and one more to load into fill a 16-register file.
-WIDE_LANES = 32 if HAS_AVX512 else 16
+WIDE_LANES = 32 if _HAS_AVX512 else 16
 # Without an instruction to convert them, float16 would need a library that may not be there.
 READS_HALVES = not {"+f16c", "+neon"}.isdisjoint(_FEATURES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+
+LOG2_E = 1.4426950408889634
+# The polynomial, less its constant 1, that is nearest to 2**x from 0 to 1: within 1e-7 of it.
+_SERIES = 0.693151312, 0.24016445, 0.0557999146, 0.00901702851, 0.00186713083
 
 
 @register_jitable
@@ -72,7 +76,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
-def lower(result: Any, given: tuple, emit: Callable[..., Any], common: Any = None) -> tuple:
+def _lower(result: Any, given: tuple, emit: Callable[..., Any], common: Any = None) -> tuple:
     """Define an intrinsic as ``emit(builder, *values)``, scalars spread into ``common`` vectors."""
 
     def spread(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -90,29 +94,6 @@ def lower(result: Any, given: tuple, emit: Callable[..., Any], common: Any = Non
         return emit(builder, *(spread(context, builder, *pair) for pair in pairs))
 
     return result(*given), generate
-
-
-def by_register(builder: Any, vectors: list, lanes: int, emit: Callable[..., Any]) -> Any:
-    """Apply ``emit``, which takes so many lanes of each vector, and join the results."""
-    count = vectors[0].type.count
-    if count == lanes:
-        return emit(*vectors)
-
-    def part(a: Any, b: Any, numbers: range) -> Any:
-        order = ir.VectorType(cgutils.int32_t, len(numbers))([*numbers])
-        return builder.shuffle_vector(a, b, order)
-
-    halves = range(count // 2), range(count // 2, count)
-    results = [
-        by_register(builder, [part(v, v, half) for v in vectors], lanes, emit) for half in halves
-    ]
-    return part(results[0], results[1], range(count))
-
-
-def call(builder: Any, name: str, operands: list, result: Any = None) -> Any:
-    """Call one of LLVM's functions. The result is by default of its first operand's type."""
-    kind = ir.FunctionType(result or operands[0].type, [operand.type for operand in operands])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), operands)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: list, vector: Vector) -> Any:
@@ -186,7 +167,7 @@ def prefetch(_: Any, array: Any, index: Any) -> tuple:
 @intrinsic
 def full(_: Any, scalar: Any) -> tuple:
     """A vector with ``scalar`` in every lane."""
-    return lower(Vector(scalar), (scalar,), lambda _, vector: vector, Vector(scalar))
+    return _lower(Vector(scalar), (scalar,), lambda _, vector: vector, Vector(scalar))
 
 
 @intrinsic
@@ -194,7 +175,7 @@ def widen(_: Any, vector: Any) -> tuple:
     """Convert float lanes to float64."""
     doubles = ir.VectorType(ir.DoubleType(), vector.lanes)
     result = Vector(types.float64, vector.lanes)
-    return lower(result, (vector,), lambda builder, a: builder.fpext(a, doubles))
+    return _lower(result, (vector,), lambda builder, a: builder.fpext(a, doubles))
 
 
 @intrinsic
@@ -202,7 +183,7 @@ def to_single(_: Any, vector: Any) -> tuple:
     """Convert float64 lanes to float32."""
     singles = ir.VectorType(ir.FloatType(), vector.lanes)
     result = Vector(types.float32, vector.lanes)
-    return lower(result, (vector,), lambda builder, a: builder.fptrunc(a, singles))
+    return _lower(result, (vector,), lambda builder, a: builder.fptrunc(a, singles))
 
 
 def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
@@ -212,7 +193,7 @@ def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> tuple:
         common = a if isinstance(a, Vector) else b
-        return lower(common, (a, b), emit, common)
+        return _lower(common, (a, b), emit, common)
 
     @overload(symbol)
     def select(a, b):  # type: ignore[no-untyped-def]  # numba compares these two signatures
@@ -240,7 +221,7 @@ def _greater_of(builder: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def maximum(_: Any, a: Any, b: Any) -> tuple:
     """The greater of each pair of lanes."""
-    return lower(a, (a, b), _greater_of, a)
+    return _lower(a, (a, b), _greater_of, a)
 
 
 @intrinsic
@@ -250,7 +231,7 @@ def minimum(_: Any, a: Any, b: Any) -> tuple:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
-    return lower(a, (a, b), emit, a)
+    return _lower(a, (a, b), emit, a)
 
 
 @intrinsic
@@ -261,7 +242,7 @@ def count_if_greater(_: Any, counts: Any, a: Any, b: Any) -> tuple:
         more = builder.fadd(counts, counts.type(1.0))
         return builder.select(builder.fcmp_ordered(">", a, b), more, counts)
 
-    return lower(counts, (counts, a, b), emit, counts)
+    return _lower(counts, (counts, a, b), emit, counts)
 
 
 @intrinsic
@@ -272,19 +253,19 @@ def at_least(_: Any, vector: Any, bound: Any) -> tuple:
         bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(vector.lanes))
         return builder.zext(bits, ir.IntType(64))
 
-    return lower(types.int64, (vector, bound), emit, vector)
+    return _lower(types.int64, (vector, bound), emit, vector)
 
 
 @intrinsic
 def count_bits(_: Any, bits: Any) -> tuple:
     """How many bits are set."""
-    return lower(bits, (bits,), lambda builder, bits: builder.ctpop(bits))
+    return _lower(bits, (bits,), lambda builder, bits: builder.ctpop(bits))
 
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> tuple:
     """The position of the lowest set bit."""
-    return lower(bits, (bits,), lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
+    return _lower(bits, (bits,), lambda builder, bits: builder.cttz(bits, cgutils.false_bit))
 
 
 @intrinsic
@@ -310,10 +291,43 @@ def _fold(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
 @intrinsic
 def largest(_: Any, vector: Any) -> tuple:
     """The greatest lane."""
-    return lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, _greater_of))
+    return _lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, _greater_of))
 
 
 @intrinsic
 def total(_: Any, vector: Any) -> tuple:
     """The sum of the lanes."""
-    return lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, ir.IRBuilder.fadd))
+    return _lower(vector.dtype, (vector,), lambda builder, a: _fold(builder, a, ir.IRBuilder.fadd))
+
+
+@register_jitable
+def exp2(x: Any) -> Any:
+    """Two to the power of each float32 lane, which is first clipped to ±115."""
+    x = maximum(minimum(x, 115.0), -115.0)
+    whole = _floor(x)
+    rest = x - whole
+    series = rest * _SERIES[-1]
+    for i in range(len(_SERIES) - 2, -1, -1):
+        series = (series + _SERIES[i]) * rest
+    return _scale(series + 1, whole)
+
+
+@intrinsic
+def _floor(_: Any, vector: Any) -> tuple:
+    def emit(builder: Any, a: Any) -> Any:
+        kind, name = ir.FunctionType(a.type, [a.type]), f"llvm.floor.v{vector.lanes}f32"
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [a])
+
+    return _lower(vector, (vector,), emit)
+
+
+@intrinsic
+def _scale(_: Any, vector: Any, power: Any) -> tuple:
+    """``vector * 2 ** power``, by adding the whole ``power`` to the bits of the exponent."""
+    integers = ir.VectorType(ir.IntType(32), vector.lanes)
+
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        more = builder.shl(builder.fptosi(b, integers), integers(23))
+        return builder.bitcast(builder.add(builder.bitcast(a, integers), more), a.type)
+
+    return _lower(vector, (vector, power), emit)

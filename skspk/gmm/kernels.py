@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.powers import LOG2_E, exp2
-from skspk._runtime.simd import LANES, aligned_zeros, load, load_wide, padded, store
+from skspk._runtime.simd import LANES, LOG2_E, aligned_zeros, exp2, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
 
 FRAMES_AT_ONCE = 6

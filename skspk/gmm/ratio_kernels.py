@@ -1,6 +1,6 @@
 """The inner loops of top-C scoring, with a speaker in each vector lane."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.powers import LOG2_E, exp2, exponent, mantissa
-from skspk._runtime.simd import LANES, WIDE_LANES, load, load_wide, store, wide_zeros
+from skspk._runtime.simd import LANES, LOG2_E, WIDE_LANES, exp2, load, load_wide, store, wide_zeros
 from skspk.gmm.mixture import Array
 
 # Frames that chose the same component are scored six at a time, sharing each load.
@@ -123,19 +122,23 @@ def _sum_about_peak(table: Rows, chosen: NDArray, slots: NDArray, terms: Rows) -
 def add_logarithms(sums: Array, pairs: tuple, table: Rows, owners: NDArray, totals: Array) -> None:
     """Add the base-2 logarithm of each frame's sum to its utterance's row of ``totals``."""
     chosen, slots, terms = pairs
-    # Logarithms are dear, so mantissas are multiplied for as long as float64 surely holds them.
+    # Logarithms are dear, so the sums are multiplied for as long as float64 surely holds them.
     # In float32, a score would depend on where the chunks of frames begin.
-    exponents, product = wide_zeros(sums), wide_zeros(totals) + 1
-    lanes = np.empty(WIDE_LANES)
+    product, lanes = wide_zeros(totals) + 1, np.empty(WIDE_LANES)
     for t in range(len(owners)):
         total, owner = load_wide(sums, (t, 0)), owners[t]
-        if simd.count_bits(simd.at_least(total, 1e-25) ^ simd.at_least(total, 1e30)) < WIDE_LANES:
+        if not _all_between(total, 1e-25, 1e30):
             peak, total = _sum_about_peak(table, chosen[t], slots[t], terms)
             store(totals, (owner, 0), load_wide(totals, (owner, 0)) + simd.widen(peak))
-        exponents, product = exponents + exponent(total), product * simd.widen(mantissa(total))
-        if t % 512 == 511 or t + 1 == len(owners) or owners[t + 1] != owner:
-            store(totals, (owner, 0), load_wide(totals, (owner, 0)) + simd.widen(exponents))
+        product = product * simd.widen(total)
+        is_last = t + 1 == len(owners) or owners[t + 1] != owner
+        if is_last or not _all_between(product, 1e-270, 1e270):
             store(lanes, (0,), product)
             for lane in range(WIDE_LANES):
                 totals[owner, lane] += np.log2(lanes[lane])
-            exponents, product = wide_zeros(sums), wide_zeros(totals) + 1
+            product = wide_zeros(totals) + 1
+
+
+@register_jitable
+def _all_between(vector: Any, low: float, high: float) -> bool:
+    return simd.count_bits(simd.at_least(vector, low) ^ simd.at_least(vector, high)) == WIDE_LANES

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._runtime.compiler import read_only
-from skspk._runtime.powers import LOG2_E
-from skspk._runtime.simd import WIDE_LANES, aligned_zeros
+from skspk._runtime.simd import LOG2_E, WIDE_LANES, aligned_zeros
 from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks
 from skspk.gmm.mixture import Array, Mixture
