@@ -28,8 +28,6 @@ LANES = 16
 _HAS_AVX512 = {"+avx512f", "+avx512dq", "+avx512bw"} <= _FEATURES
 # Two registers' worth: six of these and one more to load into fill a 16-register file.
 WIDE_LANES = 32 if _HAS_AVX512 else 16
-# Without an instruction to convert them, float16 would need a library that may not be there.
-READS_HALVES = not {"+f16c", "+neon"}.isdisjoint(_FEATURES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 LOG2_E = 1.4426950408889634
@@ -123,21 +121,6 @@ def load(_: Any, array: Any, index: Any) -> tuple:
 def load_wide(_: Any, array: Any, index: Any) -> tuple:
     """Read `WIDE_LANES` lanes."""
     return _load(Vector(array.dtype, WIDE_LANES), array, index)
-
-
-@intrinsic
-def load_single(_: Any, array: Any, index: Any) -> tuple:
-    """Read a float32 vector. numba has no float16, so an array of uint16 stands for that."""
-    vector = Vector(types.float32)
-
-    def generate(context: Any, builder: Any, signature: Any, values: list) -> Any:
-        address = _address(context, builder, signature, values, vector)
-        if array.dtype == types.float32:
-            return builder.load(address, align=1)
-        address = builder.bitcast(address, ir.VectorType(ir.HalfType(), LANES).as_pointer())
-        return builder.fpext(builder.load(address, align=1), context.get_value_type(vector))
-
-    return vector(array, index), generate
 
 
 @intrinsic

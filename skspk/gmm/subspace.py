@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import eigh
 
-from skspk._runtime.streamed import StreamedMatrix
 from skspk.gmm.likelihood import CHUNK_FRAMES, posterior_matrix
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.utterances import Utterances
@@ -34,10 +33,10 @@ class Subspace:
     shares: Array | float = 1  # Of each factor's effect, that is put down to the channel.
 
     @cached_property
-    def _matrix(self) -> StreamedMatrix:
-        return StreamedMatrix(
-            self.loadings.reshape(len(self.loadings), prod(self.loadings.shape[1:]))
-        )
+    def _matrix(self) -> Array:
+        """The loadings with a row for each factor, in float32, since BLAS has no float16."""
+        shape = len(self.loadings), prod(self.loadings.shape[1:])
+        return np.ascontiguousarray(self.loadings, np.float32).reshape(shape)
 
     @cached_property
     def _information(self) -> tuple[Array, NDArray[np.intp]]:
@@ -56,8 +55,8 @@ class Subspace:
         """
         triangles, places = self._information
         precision = np.eye(len(places)) + (np.float32(counts) @ triangles)[places]
-        factors = np.linalg.solve(precision, self._matrix.times(deviations.ravel()))
-        return self._matrix.sum_rows(self.shares * factors).reshape(deviations.shape)
+        factors = np.linalg.solve(precision, self._matrix @ np.float32(deviations.ravel()))
+        return (np.float32(self.shares * factors) @ self._matrix).reshape(deviations.shape)
 
     def compensate(self, frames: Array) -> Array:
         """Estimate the utterance's factors, and subtract their effect from each frame."""

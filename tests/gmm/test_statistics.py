@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skspk._runtime.streamed import StreamedMatrix
 from skspk.gmm import kernels
 from skspk.gmm.likelihood import log_likelihoods, posterior_matrix
 from skspk.gmm.statistics import accumulate
+from skspk.gmm.subspace import Subspace
 from skspk.gmm.utterances import Utterances
 
 
@@ -56,15 +56,17 @@ def test_deviations_match_float64(geometry, farthest):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
-@pytest.mark.parametrize("shape", [(0, 5), (1, 1), (7, 33), (8, 640)])
-def test_a_streamed_matrix_multiplies_from_both_sides(dtype, shape):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("n_factors", [0, 1, 7])
+def test_what_a_subspace_explains_matches_float64(dtype, n_factors):
+    rng, ubm = np.random.default_rng(0), oracles.random_ubm(9, 7)._mixture()
     # The smallest rows are subnormal in float16.
-    matrix = (rng.normal(size=shape) * np.logspace(-6, 2, shape[0])[:, None]).astype(dtype)
-    weights, vector, exact = *(rng.normal(size=n) for n in shape), matrix.astype(float)
-    streamed = StreamedMatrix(matrix)
-    assert np.all(abs(streamed.times(vector) - exact @ vector) <= 1e-6 * abs(exact) @ abs(vector))
-    assert_allclose(streamed.sum_rows(weights), weights @ exact, atol=1e-4)
+    sizes = np.logspace(-6, 0, n_factors)[::-1, None]
+    matrix = (rng.normal(size=(n_factors, 63)) * sizes).astype(dtype)
+    counts, deviations, exact = rng.uniform(0, 5, 9), rng.normal(size=(9, 7)), matrix.astype(float)
+    precision = np.eye(n_factors) + exact * counts.repeat(7) @ exact.T
+    expected = np.linalg.solve(precision, exact @ deviations.ravel()) @ exact
+    found = Subspace(ubm, matrix.reshape(n_factors, 9, 7)).explain(counts, deviations)
+    assert_allclose(found.ravel(), expected, atol=1e-6)
 
 
 def test_an_outlier_gets_its_true_likelihood():
