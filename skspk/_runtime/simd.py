@@ -161,14 +161,6 @@ def widen(_: Any, vector: Any) -> tuple:
     return _lower(result, (vector,), lambda builder, a: builder.fpext(a, doubles))
 
 
-@intrinsic
-def to_single(_: Any, vector: Any) -> tuple:
-    """Convert float64 lanes to float32."""
-    singles = ir.VectorType(ir.FloatType(), vector.lanes)
-    result = Vector(types.float32, vector.lanes)
-    return _lower(result, (vector,), lambda builder, a: builder.fptrunc(a, singles))
-
-
 def _define_operator(symbol: Callable[..., Any], instruction: str) -> None:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         return getattr(builder, instruction)(a, b, flags=["contract"])

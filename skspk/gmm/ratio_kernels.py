@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.simd import LANES, LOG2_E, WIDE_LANES, exp2, load, load_wide, store, wide_zeros
+from skspk._runtime.simd import LANES, LOG2_E, WIDE_LANES, exp2, load_wide, store, wide_zeros
 from skspk.gmm.mixture import Array
 
 # Frames that chose the same component are scored six at a time, sharing each load.
@@ -60,13 +60,8 @@ def fill_slots(
     for slot in range(len(sources)):
         c = np.uintp(group_components[slot // GROUP])
         t = np.uintp(min(sources[slot], len(frames) - 1))
-        if n_features < LANES:
-            for f in range(n_features):
-                powers[slot, f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
-        for start in range(0, n_features if n_features >= LANES else 0, LANES):
-            f = min(start, n_features - LANES)  # The last vector overlaps, and needs no padding.
-            u = (simd.widen(load(frames, (t, f))) - load(means, (c, f))) * load(inverse_std, (c, f))
-            store(powers, (slot, f), simd.to_single(u))
+        for f in range(n_features):
+            powers[slot, f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
         for f in range(powers.shape[1] - n_features):
             powers[slot, np.uintp(n_features + f)] = powers[slot, f] ** 2
 
