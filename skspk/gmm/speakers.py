@@ -16,8 +16,6 @@ from skspk.gmm.tiles import make_tile, select, total_log_ratios
 from skspk.gmm.utterances import Recall, Utterances, afresh
 
 _CHUNK_PAIRS = 20480
-# More are read from main memory for each chunk, so longer chunks pay.
-_CACHED_TILES = 8
 
 
 def relative_to(ubm: Mixture, adapted: dict[str, Array]) -> dict[str, Array]:
@@ -108,8 +106,7 @@ class SpeakerModels:
             selection = self.recall(("top", n_top), [frames], align)
             return total_log_ratios(self.ubm, tiles, frames, selection, owners)
 
-        n_pairs = _CHUNK_PAIRS * (2 if len(tiles) > _CACHED_TILES else 1)
-        return _mean_by_utterance(add_chunk, utterances, -(-n_pairs // n_top))
+        return _mean_by_utterance(add_chunk, utterances, -(-_CHUNK_PAIRS // n_top))
 
     def _log_ratio_terms(self, speakers: range) -> tuple[Array, Array]:
         """A component's log-ratio to the UBM's: a constant, and slopes in ``u`` and ``u²``.
