@@ -129,35 +129,15 @@ def _against_sliding(track: Array, t: int, start: int, window: int) -> Array:
     return even + odd
 
 
-@kernel
 def movement(cepstra: Array, n_cepstra: int, width: int, n_places: int) -> float:
     """The median distance from their median of a few cepstra, averaged over ``width`` frames."""
     n_frames = len(cepstra)
     width, n_places = min(width, n_frames), min(n_places, n_frames)
-    means, squares = np.empty(n_places), np.zeros(n_places)
-    for c in range(n_cepstra):
-        for place in range(n_places):
-            start, total = place * (n_frames - width + 1) // n_places, 0.0
-            for t in range(start, start + width):
-                total += cepstra[t, c]
-            means[place] = total / width
-        centre = _median(means)
-        for place in range(n_places):
-            squares[place] += (means[place] - centre) ** 2
-    return np.sqrt(_median(squares))
-
-
-@kernel
-def _median(values: Array) -> float:
-    """The upper median of a few values, by counting, which compiles faster than a sort."""
-    median = -np.inf
-    for value in values:
-        below = 0
-        for i in range(len(values)):
-            below += values[i] < value
-        if 2 * below <= len(values):
-            median = max(median, value)
-    return median
+    starts = np.arange(n_places) * (n_frames - width + 1) // n_places
+    stretches = cepstra[:, :n_cepstra][np.arange(width)[:, None] + starts]
+    means = stretches.sum(axis=0, dtype=np.float64) / width
+    offsets = means - np.sort(means, axis=0)[n_places // 2]
+    return float(np.sort(np.vecdot(offsets, offsets))[n_places // 2] ** 0.5)
 
 
 @kernel
