@@ -5,12 +5,10 @@ from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.simd import LANES, LOG2_E, aligned_zeros, exp2, load, load_wide, padded, store
+from skspk._runtime.simd import LANES, LOG2_E, exp2, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
 
 FRAMES_AT_ONCE = 6
-# A multiple of those, and few enough to stay in the cache.
-_BLOCK_FRAMES = 48
 
 
 @kernel
@@ -163,37 +161,6 @@ def add_faint_moments(expanded: Array, posteriors: tuple, faint: float, moments:
             for f in range(0, moments.shape[1], LANES):
                 store(moments, (c, f), load(moments, (c, f)) + load(expanded, (t, f)) * posterior)
         start, bounds[t + 1] = end, n_left
-
-
-@kernel
-def add_blocks(frames: Array, model: tuple, limits: tuple, sums: tuple, skipped: NDArray) -> float:
-    """The whole E-step in float32, without a return to Python. Give the log-likelihood.
-
-    A block with a frame too far out for that is left out, and marked in ``skipped``.
-    """
-    (centre, scale, panels), (farthest, reach, faint) = model, limits
-    depth, width = padded(panels.shape[1], LANES), len(panels) * panels.shape[2]
-    expanded = aligned_zeros((_BLOCK_FRAMES, depth), np.float64)
-    expanded32 = aligned_zeros((_BLOCK_FRAMES, depth), np.float32)
-    log_joint = aligned_zeros((_BLOCK_FRAMES, width), np.float32)
-    values = np.empty(log_joint.size + LANES, np.float32)
-    components = np.empty(len(values), np.int32)
-    bounds, log_totals = np.zeros(_BLOCK_FRAMES + 1, np.int32), np.empty(_BLOCK_FRAMES)
-    log_likelihood = 0.0
-    for start in range(0, len(frames), len(expanded)):
-        n = min(len(expanded), len(frames) - start)
-        if expand(frames[start : start + n], centre, scale, farthest, expanded, expanded32):
-            for t in range(n):
-                skipped[start + t] = True
-            continue
-        evaluate(expanded32[: n + -n % FRAMES_AT_ONCE], panels, log_joint)
-        sparse_posteriors(log_joint[:n], reach, values, components, bounds, log_totals)
-        if faint:
-            add_faint_moments(expanded32[:n], (values, components, bounds), faint, sums[1])
-        add_moments(expanded[:n], (values, components, bounds), sums[0])
-        for t in range(n):
-            log_likelihood += log_totals[t]
-    return log_likelihood
 
 
 @kernel

@@ -20,7 +20,7 @@ CHUNK_FRAMES = 8192
 EXACT_REACH = 16.0
 _BLOCK_CELLS = 2**18
 # Past this many standard deviations, float32 cannot tell one component from the next.
-FARTHEST_IN_FLOAT32 = 40.0
+_FARTHEST_IN_FLOAT32 = 40.0
 
 
 class Block(NamedTuple):
@@ -30,6 +30,7 @@ class Block(NamedTuple):
     expanded: Array  # [1, z, z²] of each frame
     log_joint: Array  # log(weight × density) − offset, (n_frames, padded n_components), float32
     offset: Array | float
+    expanded32: Array | None  # ``expanded`` in float32, unless the block needs float64
 
 
 class Posteriors(NamedTuple):
@@ -41,16 +42,11 @@ class Posteriors(NamedTuple):
     log_likelihoods: Array
 
 
-def check_width(mixture: Mixture, frames: Array) -> None:
-    """Kernels check no bounds, so they must never get frames of another width."""
-    if frames.shape[1] != len(mixture.centre):
-        raise ValueError(f"The frames have {frames.shape[1]} features, unlike the mixture.")
-
-
 def likelihood_blocks(mixture: Mixture, frames: Array) -> Iterator[Block]:
     """Evaluate every component on contiguous ``frames``, in blocks."""
     depth, width = 1 + 2 * len(mixture.centre), mixture.width
-    check_width(mixture, frames)
+    if frames.shape[1] != len(mixture.centre):  # Kernels check no bounds.
+        raise ValueError(f"The frames have {frames.shape[1]} features, unlike the mixture.")
     size = padded(
         min(len(frames), max(192, min(2048, _BLOCK_CELLS // width))), kernels.FRAMES_AT_ONCE
     )
@@ -63,16 +59,16 @@ def likelihood_blocks(mixture: Mixture, frames: Array) -> Iterator[Block]:
         n = min(size, len(frames) - start)
         rows, whole = slice(start, start + n), padded(n, kernels.FRAMES_AT_ONCE)
         far = kernels.expand(
-            frames[rows], mixture.centre, mixture.scale, FARTHEST_IN_FLOAT32, expanded, expanded32
+            frames[rows], mixture.centre, mixture.scale, _FARTHEST_IN_FLOAT32, expanded, expanded32
         )
         if far or mixture.panels is None:
             exact = expanded[:n, :depth] @ mixture.projection
             peaks = exact.max(axis=1)
             log_joint[:n] = np.maximum(exact - peaks[:, None], -1e37)
-            yield Block(rows, expanded[:n], log_joint[:n], offset + peaks)
+            yield Block(rows, expanded[:n], log_joint[:n], offset + peaks, None)
         else:
             kernels.evaluate(expanded32[:whole], mixture.panels, log_joint)
-            yield Block(rows, expanded[:n], log_joint[:n], offset)
+            yield Block(rows, expanded[:n], log_joint[:n], offset, expanded32[:n])
 
 
 def posterior_blocks(

@@ -7,17 +7,10 @@ from functools import reduce
 
 import numpy as np
 
-from skspk._runtime.compiler import read_only
 from skspk._runtime.simd import aligned_zeros, padded
 from skspk._runtime.threads import thread_map
 from skspk.gmm import kernels
-from skspk.gmm.likelihood import (
-    CHUNK_FRAMES,
-    EXACT_REACH,
-    FARTHEST_IN_FLOAT32,
-    check_width,
-    posterior_blocks,
-)
+from skspk.gmm.likelihood import CHUNK_FRAMES, EXACT_REACH, posterior_blocks
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.utterances import Utterances
 
@@ -104,13 +97,18 @@ def accumulate(
 
     ``order=1`` leaves out the squares, which only variances need.
     """
+    shape = len(mixture), padded(1 + order * len(mixture.centre))
+    has_faint = reach == EXACT_REACH and mixture.remoteness <= _MOST_REMOTE_FOR_FAINT
 
     def of_chunk(chunk: slice) -> Statistics:
-        moments = aligned_zeros((len(mixture), padded(1 + order * len(mixture.centre))), np.float64)
-        log_likelihood, far = _add_near_frames(mixture, utterances.frames(chunk), reach, moments)
-        for block, posteriors in posterior_blocks(mixture, far, reach) if len(far) else ():
+        moments, log_likelihood = aligned_zeros(shape, np.float64), 0.0
+        faint = aligned_zeros((len(mixture) * has_faint, shape[1]), np.float32)
+        for block, posteriors in posterior_blocks(mixture, utterances.frames(chunk), reach):
+            if has_faint and block.expanded32 is not None:
+                kernels.add_faint_moments(block.expanded32, posteriors[:3], _FAINT, faint)
             kernels.add_moments(block.expanded, posteriors[:3], moments)
             log_likelihood += posteriors.log_likelihoods.sum()
+        moments[: len(faint)] += faint
         n_frames = chunk.stop - chunk.start
         return Statistics(moments, mixture.centre, mixture.scale, log_likelihood, n_frames)
 
@@ -118,21 +116,3 @@ def accumulate(
     n_chunks = padded(-(-utterances.n_frames // (2 * CHUNK_FRAMES)), 4)
     size = max(-(-utterances.n_frames // n_chunks), CHUNK_FRAMES // 8)
     return thread_map(of_chunk, utterances.chunks(size), collect=add_up)
-
-
-def _add_near_frames(
-    mixture: Mixture, frames: Array, reach: float, moments: Array
-) -> tuple[float, Array]:
-    """Add the frames that float32 can align. Return their log-likelihood, and the other frames."""
-    if mixture.panels is None:
-        return 0.0, frames
-    check_width(mixture, frames)
-    model = mixture.centre, mixture.scale, mixture.panels
-    has_faint = reach == EXACT_REACH and mixture.remoteness <= _MOST_REMOTE_FOR_FAINT
-    faint = aligned_zeros((len(moments) * has_faint, moments.shape[1]), np.float32)
-    limits, skipped = (FARTHEST_IN_FLOAT32, reach, _FAINT * has_faint), np.zeros(len(frames), bool)
-    total = kernels.add_blocks(read_only(frames), model, limits, (moments, faint), skipped)
-    if has_faint:
-        moments += faint
-    far = frames[skipped]
-    return total - np.log(mixture.scale).sum() * (len(frames) - len(far)), far

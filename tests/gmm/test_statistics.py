@@ -76,6 +76,13 @@ def test_an_outlier_gets_its_true_likelihood():
     assert_allclose(ubm.score_samples(frames), expected, rtol=1e-6)
 
 
+def test_a_frame_whose_square_overflows_float32_leaves_the_moments_finite():
+    ubm = oracles.random_ubm(5, 3)
+    frames = oracles.speak(ubm, 500, 1)
+    frames[70] = 1e25
+    assert np.isfinite(accumulate(ubm._mixture(), Utterances([frames])).moments).all()
+
+
 def test_outliers_among_ordinary_frames_are_counted_once():
     ubm = oracles.random_ubm(5, 3)
     frames = oracles.speak(ubm, 500, 1)
