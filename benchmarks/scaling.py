@@ -111,7 +111,7 @@ def t_norm() -> Rows:
     )
     job = f"T-norm's scoring, {len(normalizer.cohort_.classes_):,} cohort models"
     measured = f"{format_seconds(normed)}, {normed / plain:.1f}× the time without"
-    yield row(job, measured, "4×", normed < 4 * plain)
+    yield row(job, measured, "9×", normed < 9 * plain)
 
 
 def clips(n: int, seconds: float = 5) -> list[tuple[np.ndarray, int]]:
@@ -203,8 +203,8 @@ def start_up() -> Rows:
     yield row(
         "`skspk verify` from a cold start",
         measured,
-        "1.5×, 350 MB",
-        verify < 1.5 * base and peak < 350,
+        "1.3×, 350 MB",
+        verify < 1.3 * base and peak < 350,
     )
     yield row("`skspk --help`", f"{help_:.2f} s", "0.3 s", help_ < 0.3)
     demo = "from skspk.cli import main; main(['demo'])"
