@@ -1,6 +1,6 @@
 """Telling arrays apart by their content, at the speed of memory.
 
-A search checks all its frames at every fit, and SHA-256 would take a quarter of its time. This
+A search checks all its frames at every fit, and SHA-256 would make it a tenth slower. This
 guards against chance, not against someone who wants a collision.
 """
 
