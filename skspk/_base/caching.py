@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_memory
 from skspk._runtime.fingerprint import fingerprint
 
 # Raise this when a change to the numerics outdates cached features or UBMs.
-_REVISION = 4
+_REVISION = 5
 # File times are coarse: a file this young could change again without its times showing it.
 _SETTLED_SECONDS = 3.0
 _ENTRY_BYTES = 1000
