@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from skspk._runtime import simd
 from skspk._runtime.compiler import kernel
-from skspk._runtime.powers import LOG2_E, exp2, exponent, mantissa
-from skspk._runtime.shorts import multiply_add, six_products
-from skspk._runtime.simd import LANES, WIDE, WIDE_LANES, load, load_span, load_wide, store, zeros
+from skspk._runtime.simd import LANES, LOG2_E, WIDE_LANES, exp2, load_wide, store, wide_zeros
 from skspk.gmm.mixture import Array
 
 # Frames that chose the same component are scored six at a time, sharing each load.
@@ -18,14 +16,10 @@ GROUP = 6
 
 
 class Rows(NamedTuple):
-    """One side of a base-2 log-ratio: both offsets, plus both scales × the values' product.
-
-    The values are float32, or pairs of int16 in an int32.
-    """
+    """One side of a base-2 log-ratio, which is both offsets plus the product of the values."""
 
     offsets: Array
-    scales: Array
-    values: NDArray
+    values: Array
 
 
 @kernel
@@ -66,54 +60,51 @@ def fill_slots(
     for slot in range(len(sources)):
         c = np.uintp(group_components[slot // GROUP])
         t = np.uintp(min(sources[slot], len(frames) - 1))
-        if n_features < LANES:
-            for f in range(n_features):
-                powers[slot, f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
-        for start in range(0, n_features if n_features >= LANES else 0, LANES):
-            f = min(start, n_features - LANES)  # The last vector overlaps, and needs no padding.
-            u = (simd.widen(load(frames, (t, f))) - load(means, (c, f))) * load(inverse_std, (c, f))
-            store(powers, (slot, f), simd.to_single(u))
+        for f in range(n_features):
+            powers[slot, f] = (frames[t, f] - means[c, f]) * inverse_std[c, f]
         for f in range(powers.shape[1] - n_features):
             powers[slot, np.uintp(n_features + f)] = powers[slot, f] ** 2
 
 
-@register_jitable
-def _log_ratio(
-    products: Any, table: Rows, component: int, terms: Rows, slot: int, span: tuple
-) -> Any:
-    scales = load_span(table.scales, (component, 0), span) * terms.scales[slot]
-    offsets = load_span(table.offsets, (component, 0), span) + terms.offsets[slot]
-    return simd.to_single(products) * scales + offsets
+@register_jitable(inline="always")
+def _log_ratios(table: Rows, component: int, terms: Rows, first: int) -> tuple:
+    """The log-ratios of the group that starts at slot ``first``, less the slots' offsets."""
+    slopes, powers = table.values, terms.values
+    a = b = c = d = e = f = load_wide(table.offsets, (component, 0))
+    for k in range(slopes.shape[1]):
+        # Many tiles come from main memory, in bursts that the processor cannot foresee.
+        for lane in range(0, WIDE_LANES, LANES):
+            simd.prefetch(slopes, (component + 1, k, lane))
+        row = load_wide(slopes, (component, k, 0))
+        a += row * powers[first, k]
+        b += row * powers[first + 1, k]
+        c += row * powers[first + 2, k]
+        d += row * powers[first + 3, k]
+        e += row * powers[first + 4, k]
+        f += row * powers[first + 5, k]
+    return a, b, c, d, e, f
 
 
 @kernel
-def sum_ratios(
-    table: Rows, span: tuple, groups: NDArray, terms: Rows, sources: NDArray, sums: Array
-) -> None:
-    """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's.
-
-    Lanes beyond the ``span`` get 1.
-    """
+def sum_ratios(table: Rows, groups: NDArray, terms: Rows, sources: NDArray, sums: Array) -> None:
+    """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's."""
     for t in range(len(sums)):
-        store(sums, (t, 0), zeros(sums, WIDE) + 1)
-        store(sums, (t, 0), zeros(sums, span))
+        store(sums, (t, 0), wide_zeros(sums))
     for group, component in enumerate(groups):
-        six = six_products(table.values, component, terms.values, group * GROUP, span)
-        for slot, products in enumerate(six, group * GROUP):
-            ratio = exp2(_log_ratio(products, table, component, terms, slot, span))
-            store(sums, (sources[slot], 0), load_span(sums, (sources[slot], 0), span) + ratio)
+        log_ratios = _log_ratios(table, component, terms, group * GROUP)
+        for slot, log_ratio in enumerate(log_ratios, group * GROUP):
+            ratio = exp2(log_ratio + terms.offsets[slot])
+            store(sums, (sources[slot], 0), load_wide(sums, (sources[slot], 0)) + ratio)
 
 
 @kernel
 def _sum_about_peak(table: Rows, chosen: NDArray, slots: NDArray, terms: Rows) -> tuple:
     """One frame's sum again, however large or small: a logarithm, and the factor that remains."""
-    peak = total = zeros(table.offsets, WIDE)
+    peak = total = wide_zeros(table.offsets)
     for k in range(len(chosen)):
-        products = zeros(table.values, WIDE)
-        for term in range(terms.values.shape[1]):
-            row = load_wide(table.values, (chosen[k], term, 0))
-            products = multiply_add(products, row, terms.values[slots[k], term])
-        log_ratio = _log_ratio(products, table, chosen[k], terms, slots[k], WIDE)
+        log_ratio = load_wide(table.offsets, (chosen[k], 0)) + terms.offsets[slots[k]]
+        for term, power in enumerate(terms.values[slots[k]]):
+            log_ratio += load_wide(table.values, (chosen[k], term, 0)) * power
         if k == 0:
             peak, total = log_ratio, log_ratio * 0 + 1
         else:
@@ -126,19 +117,23 @@ def _sum_about_peak(table: Rows, chosen: NDArray, slots: NDArray, terms: Rows) -
 def add_logarithms(sums: Array, pairs: tuple, table: Rows, owners: NDArray, totals: Array) -> None:
     """Add the base-2 logarithm of each frame's sum to its utterance's row of ``totals``."""
     chosen, slots, terms = pairs
-    # Logarithms are dear, so mantissas are multiplied for as long as float64 surely holds them.
+    # Logarithms are dear, so the sums are multiplied for as long as float64 surely holds them.
     # In float32, a score would depend on where the chunks of frames begin.
-    exponents, product = zeros(sums, WIDE), zeros(totals, WIDE) + 1
-    lanes = np.empty(WIDE_LANES)
+    product, lanes = wide_zeros(totals) + 1, np.empty(WIDE_LANES)
     for t in range(len(owners)):
         total, owner = load_wide(sums, (t, 0)), owners[t]
-        if simd.count_bits(simd.at_least(total, 1e-25) ^ simd.at_least(total, 1e30)) < WIDE_LANES:
+        if not _all_between(total, 1e-25, 1e30):
             peak, total = _sum_about_peak(table, chosen[t], slots[t], terms)
             store(totals, (owner, 0), load_wide(totals, (owner, 0)) + simd.widen(peak))
-        exponents, product = exponents + exponent(total), product * simd.widen(mantissa(total))
-        if t % 512 == 511 or t + 1 == len(owners) or owners[t + 1] != owner:
-            store(totals, (owner, 0), load_wide(totals, (owner, 0)) + simd.widen(exponents))
+        product = product * simd.widen(total)
+        is_last = t + 1 == len(owners) or owners[t + 1] != owner
+        if is_last or not _all_between(product, 1e-270, 1e270):
             store(lanes, (0,), product)
             for lane in range(WIDE_LANES):
                 totals[owner, lane] += np.log2(lanes[lane])
-            exponents, product = zeros(sums, WIDE), zeros(totals, WIDE) + 1
+            product = wide_zeros(totals) + 1
+
+
+@register_jitable
+def _all_between(vector: Any, low: float, high: float) -> bool:
+    return simd.count_bits(simd.at_least(vector, low) ^ simd.at_least(vector, high)) == WIDE_LANES

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +11,11 @@ from skspk._runtime.simd import WIDE_LANES
 from skspk._runtime.threads import thread_map
 from skspk.gmm.likelihood import likelihood_blocks, log_likelihoods
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.tiles import Tile, make_tile, select, total_log_ratios
+from skspk.gmm.ratio_kernels import Rows
+from skspk.gmm.tiles import make_tile, select, total_log_ratios
 from skspk.gmm.utterances import Recall, Utterances, afresh
 
 _CHUNK_PAIRS = 20480
-# More are read from main memory for each chunk, so longer chunks pay.
-_CACHED_TILES = 8
-_FRAMES_TO_ROUND = 50
 
 
 def relative_to(ubm: Mixture, adapted: dict[str, Array]) -> dict[str, Array]:
@@ -76,36 +73,13 @@ class SpeakerModels:
     ) -> Array:
         """Score ``(n_utterances, n_speakers)``, on each frame's ``n_top`` components or on all."""
         speakers = np.arange(len(self)) if speakers is None else speakers
-        if self._is_top(n_top):
+        if n_top is not None and n_top < len(self.ubm):
             tiles, lanes = self._tiles(speakers)
             return self._top_scores(utterances, n_top, tiles)[:, lanes]
         if self._adapted == {"weights"}:
             ratios = (self._stack("weights", speakers) / self.ubm.weights).T.astype(np.float32)
             return _mean_by_utterance(partial(self._reweighted_totals, ratios), utterances, 2048)
         return self._exact_totals(utterances, speakers) / np.diff(utterances.bounds)[:, None]
-
-    def score_with_cohort(
-        self, cohort: "SpeakerModels", may_round: bool, utterances: Utterances, n_top: int | None
-    ) -> Array:
-        """Score these speakers, if any, and then a cohort, on one alignment."""
-        if not self._is_top(n_top):
-            return np.hstack(
-                [models.score(utterances, n_top) for models in (self, cohort) if models]
-            )
-        own, lanes = self._tiles(np.arange(len(self)))
-        # Rounding errors cancel only over many frames, and the squares of variances enlarge them.
-        is_rounded = np.diff(utterances.bounds) >= _FRAMES_TO_ROUND
-        is_rounded &= may_round and "spreads" not in cohort._adapted
-        scores = np.empty((len(utterances), len(self) + len(cohort)))
-        for rounds in set(is_rounded.tolist()):
-            rows = np.flatnonzero(is_rounded == rounds)
-            others, more = cohort._tiles(np.arange(len(cohort)), rounds)
-            found = self._top_scores(utterances.select(rows), n_top, own + others)
-            scores[rows] = found[:, np.append(lanes, len(own) * WIDE_LANES + more)]
-        return scores
-
-    def _is_top(self, n_top: int | None) -> TypeGuard[int]:
-        return n_top is not None and n_top < len(self.ubm)
 
     def _exact_totals(self, utterances: Utterances, speakers: NDArray[np.intp]) -> Array:
         reference = log_likelihoods(self.ubm, utterances)
@@ -126,14 +100,13 @@ class SpeakerModels:
             log_ratios[block.rows] = np.log(joint @ ratios / joint.sum(axis=1, keepdims=True))
         return np.add.reduceat(log_ratios, np.flatnonzero(np.diff(owners, prepend=-1)))
 
-    def _top_scores(self, utterances: Utterances, n_top: int, tiles: list[Tile]) -> Array:
+    def _top_scores(self, utterances: Utterances, n_top: int, tiles: list[Rows]) -> Array:
         def add_chunk(frames: Array, owners: NDArray) -> Array:
             align = partial(select, self.ubm, n_top, frames)
             selection = self.recall(("top", n_top), [frames], align)
             return total_log_ratios(self.ubm, tiles, frames, selection, owners)
 
-        n_pairs = _CHUNK_PAIRS * (2 if len(tiles) > _CACHED_TILES else 1)
-        return _mean_by_utterance(add_chunk, utterances, -(-n_pairs // n_top))
+        return _mean_by_utterance(add_chunk, utterances, -(-_CHUNK_PAIRS // n_top))
 
     def _log_ratio_terms(self, speakers: range) -> tuple[Array, Array]:
         """A component's log-ratio to the UBM's: a constant, and slopes in ``u`` and ``u²``.
@@ -151,12 +124,10 @@ class SpeakerModels:
         return constant, np.concatenate([sharpness * shift, (1 - sharpness) / 2], axis=2)
 
     @cached_property
-    def _built(self) -> dict[tuple[int, bool], Tile]:
+    def _built(self) -> dict[int, Rows]:
         return {}
 
-    def _tiles(
-        self, speakers: NDArray[np.intp], may_round: bool = False
-    ) -> tuple[list[Tile], NDArray[np.intp]]:
+    def _tiles(self, speakers: NDArray[np.intp]) -> tuple[list[Rows], NDArray[np.intp]]:
         """The tiles that hold some speakers, and each one's lane among them.
 
         A tile is built when it is first scored, so one claim costs the same among many speakers.
@@ -164,12 +135,12 @@ class SpeakerModels:
 
         def build(number: int) -> None:
             own = range(len(self))[number * WIDE_LANES :][:WIDE_LANES]
-            self._built[number, may_round] = make_tile(*self._log_ratio_terms(own), may_round)
+            self._built[number] = make_tile(*self._log_ratio_terms(own))
 
         numbers, tile_of = np.unique(speakers // WIDE_LANES, return_inverse=True)
-        if missing := [n for n in numbers.tolist() if (n, may_round) not in self._built]:
+        if missing := [n for n in numbers.tolist() if n not in self._built]:
             thread_map(build, missing)
-        tiles = [self._built[n, may_round] for n in numbers.tolist()]
+        tiles = [self._built[n] for n in numbers.tolist()]
         return tiles, tile_of * WIDE_LANES + speakers % WIDE_LANES
 
 

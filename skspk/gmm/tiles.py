@@ -1,49 +1,26 @@
 """Top-C scoring of a chunk of frames, against a tile of speakers at a time."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from skspk._runtime.compiler import read_only
-from skspk._runtime.powers import LOG2_E
-from skspk._runtime.shorts import rounded
-from skspk._runtime.simd import LANES, MULTIPLIES_SHORTS, NARROW, WIDE, WIDE_LANES, aligned_zeros
+from skspk._runtime.simd import LOG2_E, WIDE_LANES, aligned_zeros
 from skspk.gmm import kernels, ratio_kernels
 from skspk.gmm.likelihood import likelihood_blocks
 from skspk.gmm.mixture import Array, Mixture
 from skspk.gmm.ratio_kernels import Rows
 
 
-class Tile(NamedTuple):
-    """Some speakers' log-ratios to the UBM's components, as polynomials, with a speaker a lane."""
+def make_tile(constants: Array, slopes: Array) -> Rows:
+    """Some speakers' log-ratios to the UBM's components, as polynomials, with a speaker a lane.
 
-    table: Rows
-    n_terms: int
-    is_rounded: bool
-    span: tuple[int, ...]  # The lanes that hold anyone.
-
-
-def make_tile(constants: Array, slopes: Array, may_round: bool) -> Tile:
-    """Lay out ``(speaker, component)`` constants and ``(speaker, component, term)`` slopes.
-
-    Rounding to 16 bits halves the time and the memory, and moves a score by about 1e-6.
+    ``constants`` are ``(speaker, component)``, and ``slopes`` are ``(speaker, component, term)``.
     """
-    offsets, values = ((a * LOG2_E).astype(np.float32) for a in (constants, slopes))
-    rows, n_terms = Rows(offsets, np.ones_like(offsets), values), slopes.shape[2]
-    if is_rounded := may_round and MULTIPLIES_SHORTS and n_terms > 0:
-        rows = _rounded(rows)
-    return Tile(
-        Rows(*map(_into_lanes, rows)), n_terms, is_rounded, WIDE if len(slopes) > LANES else NARROW
-    )
-
-
-def _rounded(rows: Rows) -> Rows:
-    return Rows(rows.offsets, *rounded(rows.values))
+    return Rows(_into_lanes(constants * LOG2_E), _into_lanes(slopes * LOG2_E))
 
 
 def _into_lanes(speakers: NDArray) -> NDArray:
-    lanes = aligned_zeros((*speakers.shape[1:], WIDE_LANES), speakers.dtype)
+    lanes = aligned_zeros((*speakers.shape[1:], WIDE_LANES), np.float32)
     lanes[..., : len(speakers)] = np.moveaxis(speakers, 0, -1)
     return lanes
 
@@ -52,19 +29,13 @@ def select(ubm: Mixture, n_top: int, frames: Array) -> NDArray[np.int32]:
     """Each frame's likeliest components, and then the bits of their log-posteriors."""
     selection = np.zeros((2, len(frames), n_top), np.int32)
     chosen, log_posteriors = selection[0], selection[1].view(np.float32)
-    for block in likelihood_blocks(ubm, frames, ubm.screen):
-        kernels.top_posteriors(
-            block.log_joint,
-            block.expanded32,
-            block.screen,
-            chosen[block.rows],
-            log_posteriors[block.rows],
-        )
+    for block in likelihood_blocks(ubm, frames):
+        kernels.top_posteriors(block.log_joint, chosen[block.rows], log_posteriors[block.rows])
     return selection
 
 
 def total_log_ratios(
-    ubm: Mixture, tiles: list[Tile], frames: Array, selection: NDArray, owners: NDArray
+    ubm: Mixture, tiles: list[Rows], frames: Array, selection: NDArray, owners: NDArray
 ) -> Array:
     """Sum the frames of each owner, ``(n_owners, n_tiles * WIDE_LANES)``."""
     chosen, log_posteriors = selection[0], selection[1].view(np.float32)
@@ -74,17 +45,11 @@ def total_log_ratios(
     sums = aligned_zeros((len(frames) + 1, WIDE_LANES), np.float32)
     components = read_only(np.ascontiguousarray(ubm.means, np.float64)), ubm.inverse_std
 
-    terms_of = {}
-    for n_terms in {tile.n_terms for tile in tiles}:
-        powers = np.empty((len(sources), n_terms), np.float32)
-        ratio_kernels.fill_slots(read_only(frames), components, groups, sources, powers)
-        terms_of[n_terms, False] = Rows(offsets, np.ones_like(offsets), powers)
-    for n_terms in {tile.n_terms for tile in tiles if tile.is_rounded}:
-        terms_of[n_terms, True] = _rounded(terms_of[n_terms, False])
+    terms = Rows(offsets, np.empty((len(sources), tiles[0].values.shape[1]), np.float32))
+    ratio_kernels.fill_slots(read_only(frames), components, groups, sources, terms.values)
 
     totals = np.zeros((len(tiles), owners[-1] + 1, WIDE_LANES))
-    for (table, n_terms, is_rounded, span), out in zip(tiles, totals, strict=True):
-        terms = terms_of[n_terms, is_rounded]
-        ratio_kernels.sum_ratios(table, span, groups, terms, sources, sums)
-        ratio_kernels.add_logarithms(sums, (chosen, slots, terms), table, owners, out)
+    for tile, out in zip(tiles, totals, strict=True):
+        ratio_kernels.sum_ratios(tile, groups, terms, sources, sums)
+        ratio_kernels.add_logarithms(sums, (chosen, slots, terms), tile, owners, out)
     return totals.transpose(1, 0, 2).reshape(owners[-1] + 1, -1) / LOG2_E

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skspk._runtime.streamed import StreamedMatrix
 from skspk.gmm import kernels
 from skspk.gmm.likelihood import log_likelihoods, posterior_matrix
 from skspk.gmm.statistics import accumulate
+from skspk.gmm.subspace import Subspace
 from skspk.gmm.utterances import Utterances
 
 
@@ -56,15 +56,17 @@ def test_deviations_match_float64(geometry, farthest):
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
-@pytest.mark.parametrize("shape", [(0, 5), (1, 1), (7, 33), (8, 640)])
-def test_a_streamed_matrix_multiplies_from_both_sides(dtype, shape):
-    rng = np.random.default_rng(0)
+@pytest.mark.parametrize("n_factors", [0, 1, 7])
+def test_what_a_subspace_explains_matches_float64(dtype, n_factors):
+    rng, ubm = np.random.default_rng(0), oracles.random_ubm(9, 7)._mixture()
     # The smallest rows are subnormal in float16.
-    matrix = (rng.normal(size=shape) * np.logspace(-6, 2, shape[0])[:, None]).astype(dtype)
-    weights, vector, exact = *(rng.normal(size=n) for n in shape), matrix.astype(float)
-    streamed = StreamedMatrix(matrix)
-    assert np.all(abs(streamed.times(vector) - exact @ vector) <= 1e-6 * abs(exact) @ abs(vector))
-    assert_allclose(streamed.sum_rows(weights), weights @ exact, atol=1e-4)
+    sizes = np.logspace(-6, 0, n_factors)[::-1, None]
+    matrix = (rng.normal(size=(n_factors, 63)) * sizes).astype(dtype)
+    counts, deviations, exact = rng.uniform(0, 5, 9), rng.normal(size=(9, 7)), matrix.astype(float)
+    precision = np.eye(n_factors) + exact * counts.repeat(7) @ exact.T
+    expected = np.linalg.solve(precision, exact @ deviations.ravel()) @ exact
+    found = Subspace(ubm, matrix.reshape(n_factors, 9, 7)).explain(counts, deviations)
+    assert_allclose(found.ravel(), expected, atol=1e-6)
 
 
 def test_an_outlier_gets_its_true_likelihood():
@@ -72,6 +74,13 @@ def test_an_outlier_gets_its_true_likelihood():
     frames = np.array([[0, 0, 0], [1e7, 0, -1e6], [300, 1, 1]], np.float32)
     expected = oracles.log_likelihoods(frames, *oracles.parameters(ubm))
     assert_allclose(ubm.score_samples(frames), expected, rtol=1e-6)
+
+
+def test_a_frame_whose_square_overflows_float32_leaves_the_moments_finite():
+    ubm = oracles.random_ubm(5, 3)
+    frames = oracles.speak(ubm, 500, 1)
+    frames[70] = 1e25
+    assert np.isfinite(accumulate(ubm._mixture(), Utterances([frames])).moments).all()
 
 
 def test_outliers_among_ordinary_frames_are_counted_once():
@@ -101,7 +110,7 @@ def test_statistics_add_and_posteriors_sum_to_one(n_components, n_features, n_fr
 def test_top_components_are_the_largest_even_with_ties(width, n_top, n_values, seed):
     rows = np.random.default_rng(seed).integers(n_values, size=(5, width)).astype(np.float32) / 100
     chosen, log_posteriors = np.empty((5, n_top), np.int32), np.empty((5, n_top), np.float32)
-    kernels.top_posteriors(rows, rows, None, chosen, log_posteriors)
+    kernels.top_posteriors(rows, chosen, log_posteriors)
     assert_array_equal(chosen, np.sort(np.argsort(-rows, kind="stable")[:, :n_top]))
     assert_allclose(np.exp(log_posteriors).sum(axis=1), 1, rtol=1e-5)
 
@@ -109,7 +118,7 @@ def test_top_components_are_the_largest_even_with_ties(width, n_top, n_values, s
 def test_a_row_that_has_overflowed_chooses_no_stray_component():
     rows = np.float32([np.arange(64), np.full(64, np.nan)])
     chosen, log_posteriors = np.zeros((2, 3), np.int32), np.zeros((2, 3), np.float32)
-    kernels.top_posteriors(rows, rows, None, chosen, log_posteriors)
+    kernels.top_posteriors(rows, chosen, log_posteriors)
     assert chosen.tolist() == [[61, 62, 63], [0, 0, 0]]
     assert np.isnan(log_posteriors).tolist() == [[False] * 3, [True] * 3]
 
