@@ -3,6 +3,10 @@
 import os
 from pathlib import Path
 
+# Idle threads that spin would starve the other worker's tests.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 import matplotlib
 import pytest
 from hypothesis import settings

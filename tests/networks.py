@@ -40,7 +40,7 @@ def tiny_network(n_bands=80, seed=0, **options):
 
 
 def masked_network(kernel=1):
-    """One of CAM++'s layers, with segments of ten frames. A wider kernel makes it another thing."""
+    """One of CAM++'s layers, with segments of ten frames."""
     rng = np.random.default_rng(0)
     pooling = {"kernel_shape": [10], "strides": [10], "ceil_mode": 1, "count_include_pad": 1}
     convolving = {"kernel_shape": [kernel], "pads": [kernel // 2] * 2}

@@ -49,6 +49,7 @@ def model(trained, tmp_path):
     return shutil.copy(trained, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_demo_says_that_it_is_synthetic(capsys):
     assert main(["demo"]) == 0
     out = capsys.readouterr().out
@@ -151,6 +152,7 @@ def test_errors_take_one_line_and_lose_nothing(run, model, manifest, corpus, tmp
     assert skspk.load(model).classes_.tolist() == before
 
 
+@pytest.mark.slow
 def test_enrolments_at_once_all_arrive_and_a_killed_one_harms_nothing(model, corpus):
     def enroll(name, prelude):
         arguments = ["enroll", str(model), name, corpus.data[0]]

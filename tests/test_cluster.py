@@ -71,6 +71,7 @@ def test_a_pipeline_takes_a_bag_of_recordings(client, system, train, test, steps
     assert_allclose(trials, expected[[30, 2], [-1, -2]], atol=2e-3)
 
 
+@pytest.mark.slow
 def test_a_verifier_with_copies_takes_a_bag(client, system, train, test):
     augmented = Augmenter(system(ResidualGMM(UBM(16))), background_seconds=150)
     verifier = Verifier(ScoreFusion([("only", augmented)]), n_channels=20)

@@ -69,6 +69,7 @@ def test_python_examples_run(page):
 
 
 @pytest.mark.usefixtures("workspace")
+@pytest.mark.slow
 def test_the_commands_in_the_readme_succeed():
     lines = re.findall(r"^skspk (.*)", "".join(blocks(PAGES[0], "bash")), re.M)
     small = {"evaluate": ["--components", "32"], "train": ["--components", "32"]}

@@ -141,6 +141,7 @@ SEARCHES = [
 
 
 @pytest.mark.parametrize(("steps", "grid"), SEARCHES, ids=[next(iter(g)) for _, g in SEARCHES])
+@pytest.mark.slow
 def test_a_parallel_search_equals_a_serial_one_and_pickles(system, voices, steps, grid):
     scoring = {"eer": eer_scorer, "dcf": min_dcf_scorer}
     search = GridSearchCV(
@@ -160,6 +161,7 @@ def test_a_parallel_search_equals_a_serial_one_and_pickles(system, voices, steps
     )
 
 
+@pytest.mark.slow
 def test_metadata_is_routed_through_a_search(system, voices):
     with sklearn.config_context(enable_metadata_routing=True):
         normalizer = ScoreNormalizer(system())

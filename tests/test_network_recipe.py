@@ -33,6 +33,7 @@ def small_verifier(network):
 
 
 @pytest.mark.parametrize("n_enrolled", [0, 1])
+@pytest.mark.slow
 def test_it_works_from_nobody_enrolled_on_and_saves_whole(voices, test, path, n_enrolled):
     ann = test.speaker[0]
     enrols = (voices.role == "enroll") & (voices.speaker == ann)

@@ -58,6 +58,7 @@ def write_manifest(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_runs_on_another_corpus_without_warnings(name, write_manifest, monkeypatch, tmp_path):
     # Only one notebook trains a system for each sex. The others show that they can do without it.
     columns = ["path", "speaker", "session", "role"] + ["sex"] * (name == "mmie_weights")

@@ -13,6 +13,7 @@ import pytest
 import skspk
 
 
+@pytest.mark.slow
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     # Files in place of the cache folders stop even root from writing there.
     package = Path(skspk.__file__).parent

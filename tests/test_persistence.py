@@ -39,6 +39,7 @@ def rewrite(path, name, content, **options):
             archive.writestr(member, content(old) if member == name else old)
 
 
+@pytest.mark.slow
 def test_scores_are_identical_in_a_new_process(system, train, test, tmp_path):
     svm = system(GMMWeightSupervector(UBM(32), criterion="mmie"), StandardScaler(), LinearSVC())
     members = [("gmm", skspk.ScoreNormalizer(system(), "as")), ("svm", skspk.ScoreNormalizer(svm))]

@@ -91,7 +91,8 @@ def test_a_bad_inner_parameter_is_an_error_and_no_clips_problem(test, name, valu
 def test_use_adds_nothing_to_a_pickle(test):
     verifier = skspk.enroll(skspk.load_pretrained(), test.data[:1], "ann")
     scores = verifier.score_matrix(test.data[1:3])
-    assert len(content := pickle.dumps(verifier)) < FILE.stat().st_size + 1.5e6
+    content = pickle.dumps(verifier)
+    assert len(content) < FILE.stat().st_size + 1.5e6
     assert_allclose(pickle.loads(content).score_matrix(test.data[1:3]), scores)
 
 

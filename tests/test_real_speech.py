@@ -13,6 +13,8 @@ from skspk.io import read_audio
 from skspk.metrics import cllr, equal_error_rate, min_cllr, min_dcf
 from skspk.scoring import make_trials
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def cepstra(librispeech):

@@ -165,17 +165,13 @@ class BaseVerifier(SystemWrapper):
         Only a system that scores by a dot product has this, as the default one does.
         """
         self._enrolled()
-        runs = (self.make_probes(run) for run in self._runs(self._list(X)))
+        runs = (self.make_probes(run) for run in self._runs(X))
         return np.concatenate([self._classifier.embed(inner) for inner, _ in runs])
 
     @available_if(lambda self: hasattr(self, "transform"))
     def fit_transform(self, X: Any, y: ArrayLike, **metadata: Any) -> Array:
         """Fit, and then `transform` the same utterances."""
         return self.fit(X, y, **metadata).transform(X)
-
-    def _score_all(self, X: Any, models: Models) -> Array:
-        score = super()._score_all
-        return np.concatenate([score(run, models) for run in self._runs(X)])
 
     def _inner(self, models: Models) -> Models:
         return models.part("model")

@@ -14,6 +14,7 @@ from skspk.features.recordings import Mono, Sourced
 from skspk.features.restoration import Restoration, Restorer
 from skspk.features.spectra import RepairedSpectrogram, Spectrogram
 from skspk.features.speech import Speech, SpeechDetector
+from skspk.features.speech_network import SpeechNetwork
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Analyser:
 @cache
 def packaged_analyser() -> Analyser:
     """The networks that new systems are fitted with."""
-    return Analyser(SpeechDetector.packaged(), Restorer.packaged())
+    return Analyser(SpeechDetector(SpeechNetwork.packaged()), Restorer.packaged())
 
 
 class Analysis(Sourced):

@@ -11,8 +11,7 @@ from skspk.features import kernels
 from skspk.features.activity import NO_SPEECH
 from skspk.features.analysis import Analysis
 from skspk.features.bandwidth import NARROW_BAND, NARROW_RATE, is_narrow
-from skspk.features.deltas import deltas
-from skspk.features.filters import Bank, Filters, Framing
+from skspk.features.filters import Bank, Filters, Framing, deltas
 from skspk.features.recordings import Mono
 from skspk.gmm.mixture import Array
 

@@ -1,4 +1,4 @@
-"""How a waveform is cut into frames, and the filter banks that are laid over their spectra."""
+"""How a waveform is cut into frames, and the filters across their spectra and along time."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
+from scipy.ndimage import correlate1d
 
 from skspk._base.validation import ParameterError
 from skspk._runtime.compiler import with_cache_folder
@@ -107,6 +108,11 @@ def make_filters(framing: Framing, bank: Bank) -> Filters:
             "leave some without a frequency. Lower n_filters or raise frame_length."
         )
     return Filters(framing, bank, weights.astype(np.float32))
+
+
+def deltas(frames: Array) -> Array:
+    """The slope of each feature, regressed over five frames, with the first and last repeated."""
+    return correlate1d(frames, [-0.2, -0.1, 0, 0.1, 0.2], axis=0, mode="nearest")
 
 
 def _mel_weights(framing: Framing, bank: Bank) -> Array:

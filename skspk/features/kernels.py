@@ -42,16 +42,6 @@ def standardize(frames: Array, window: int, with_std: bool, out: Array) -> None:
 
 
 @kernel
-def deltas(frames: Array, out: Array) -> None:
-    """Regress each feature over five frames, with the first and last frames repeated."""
-    last = len(frames) - 1
-    for t in range(len(frames)):
-        a, b, c, d = max(t - 2, 0), max(t - 1, 0), min(t + 1, last), min(t + 2, last)
-        for f in range(frames.shape[1]):
-            out[t, f] = 0.1 * (frames[c, f] - frames[b, f]) + 0.2 * (frames[d, f] - frames[a, f])
-
-
-@kernel
 def warp(frames: Array, quantiles: Array, out: Array) -> None:
     """Rank every value within its window, and look twice the mid-rank up in ``quantiles``."""
     n_frames, n_features = frames.shape

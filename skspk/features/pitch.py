@@ -4,8 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from skspk.features.deltas import deltas
-from skspk.features.filters import Bank, Filters, Framing, make_filters
+from skspk.features.filters import Bank, Filters, Framing, deltas, make_filters
 from skspk.gmm.mixture import Array
 
 _PITCHES = np.geomspace(65, 450, 96)

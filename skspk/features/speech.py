@@ -1,7 +1,6 @@
 """Whether a recording holds speech, where, and in how wide a band."""
 
 from dataclasses import dataclass, field
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,11 +61,6 @@ class SpeechDetector:
     share_of_best: float = 0.1
     long_pause_seconds: float = 1.5
     margin_seconds: float = 0.25
-
-    @classmethod
-    def packaged(cls) -> Self:
-        """The detector that comes with this version."""
-        return cls(SpeechNetwork.packaged())
 
     @property
     def framing(self) -> Framing:

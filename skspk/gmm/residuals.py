@@ -4,9 +4,7 @@ A *residual* has a row for each component: its count of frames, then the sums of
 deviations in mean and in variance. Residuals add, so a speaker's is the sum of their utterances'.
 """
 
-from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -115,19 +113,6 @@ def residual(subspace: Subspace, gains: Array, statistics: Array) -> Array:
     counts, sums = statistics[:, :1], statistics[:, 1:]
     rest = sums - counts * subspace.explain(counts[:, 0], sums)
     return np.hstack([counts, rest * gains[:, None]], dtype=np.float32)
-
-
-def for_each(work: Callable[[Any], Array], items: Sequence[Any] | Array) -> Array:
-    """Stack the result for each item, in threads, and with no second copy of them all."""
-
-    def collect(results: Iterable[Array]) -> Array:
-        for row, result in enumerate(results):
-            if row == 0:
-                stack = np.empty((len(items), *result.shape), result.dtype)
-            stack[row] = result
-        return stack
-
-    return thread_map(work, list(items), collect)
 
 
 def scoring_vectors(residuals: Array, relevance: float, constants: ResidualConstants) -> Array:

@@ -32,6 +32,9 @@ class Subspace:
     loadings: Array  # (n_factors, n_components, n_features)
     shares: Array | float = 1  # Of each factor's effect, that is put down to the channel.
 
+    def __reduce__(self) -> tuple:
+        return Subspace, (self.ubm, self.loadings, self.shares)
+
     @cached_property
     def _matrix(self) -> Array:
         """The loadings with a row for each factor, in float32, since BLAS has no float16."""

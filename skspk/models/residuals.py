@@ -24,7 +24,6 @@ from skspk.gmm.residuals import (
     deviations,
     find_gains,
     find_loadings,
-    for_each,
     gather,
     products,
     remove,
@@ -173,12 +172,12 @@ class ResidualGMM(SpeakerClassifier):
         if len(rows):
             (utterances,) = self._check_input([X[row] for row in rows]).parts
             work = partial(deviations, ubm, self.constants_)
-            statistics[rows] = for_each(work, utterances.singles())
+            statistics[rows] = thread_map(work, utterances.singles())
         return statistics
 
     def compensate(self, statistics: Array) -> Array:
         """Remove the channel from each sum of statistics, which makes it a probe."""
-        return for_each(partial(residual, self._subspace, self.gains_), statistics)
+        return np.array(thread_map(partial(residual, self._subspace, self.gains_), [*statistics]))
 
     def _check_input(self, X: Any) -> Batch:
         batch = X if isinstance(X, Batch) else check_frames(self, X, reset=False)
@@ -223,4 +222,4 @@ def _residuals(
     def of_utterance(one: Utterances) -> Array:
         return residual(subspace, gains, deviations(subspace.ubm, constants, one))
 
-    return for_each(of_utterance, utterances.singles())
+    return np.array(thread_map(of_utterance, utterances.singles()))

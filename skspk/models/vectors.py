@@ -25,10 +25,6 @@ class VectorClassifier(SpeakerClassifier):
         return super().fit(X, y, **metadata)
 
     def _check_vectors(self, X: Any, reset: bool = False) -> Array:
-        is_plain = type(X) is np.ndarray and X.ndim == 2 and X.dtype.char in "fd" and not reset
-        # scikit-learn's check takes longer than scoring one utterance.
-        if is_plain and X.size and X.shape[1] == self.n_features_in_ and np.isfinite(X.sum()):
-            return X
         return validate_data(self, X, reset=reset, dtype=(np.float64, np.float32))
 
     def _training_set(self, X: Any, y: NDArray) -> tuple[Array, NDArray[np.bool_]]:

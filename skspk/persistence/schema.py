@@ -21,9 +21,9 @@ RECORDS: dict[str, type] = {
         *(ResidualConstants, QualityMeter, SideInformation, Calibration),
     )
 }
-#: What a fitted estimator may lack. No score depends on these.
+#: What a fitted estimator may lack. No score depends on these, and a UBM made by hand has none.
 OPTIONAL = {
-    *("feature_names_in_", "front_end_", "settings_"),
+    *("n_features_in_", "feature_names_in_", "front_end_", "settings_"),
     *("log_likelihood_history_", "n_iter_", "converged_", "n_frames_"),
 }
 

@@ -23,7 +23,13 @@ _MOST_ROWS = 100
 _MOST_ROWS_OF_A_SESSION = 12
 
 
-class HoldOutSplit(BaseCrossValidator):
+class _OneSplit(BaseCrossValidator):
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None, **_: Any) -> int:
+        """Return 1; the arguments are ignored."""
+        return 1
+
+
+class HoldOutSplit(_OneSplit):
     """Hold out the trials that calibration and learned fusion are fitted on, as one split.
 
     Targets come from each speaker's smallest session. Strangers are the last fifth of the
@@ -51,10 +57,6 @@ class HoldOutSplit(BaseCrossValidator):
     def __init__(self, *, within_sessions: bool = False, leave_sessions: bool = False) -> None:
         self.within_sessions = within_sessions
         self.leave_sessions = leave_sessions
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None, **_: Any) -> int:
-        """Return 1; the arguments are ignored."""
-        return 1
 
     def split(
         self, X: Any, y: ArrayLike, groups: Any = None, speakers: Any = None
@@ -87,17 +89,13 @@ class HoldOutSplit(BaseCrossValidator):
         yield np.flatnonzero(~is_held), np.flatnonzero(is_held)
 
 
-class PeopleSplit(BaseCrossValidator):
+class PeopleSplit(_OneSplit):
     """Hold out a third of the people, enrolled or not, as one split.
 
     Unnamed recordings are held out in runs, since neighbours in a corpus tend to be one person.
     """
 
     __metadata_request__split: ClassVar = {"groups": False, "speakers": True}
-
-    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None, **_: Any) -> int:
-        """Return 1; the arguments are ignored."""
-        return 1
 
     def split(
         self, X: Any, y: ArrayLike, groups: Any = None, speakers: Any = None

@@ -23,7 +23,7 @@ from skspk.features.activity import find_speech
 from skspk.features.analysis import Analysis, packaged_analyser
 from skspk.features.cepstra import Cepstra
 from skspk.features.filters import Bank, Framing, make_filters
-from skspk.features.recordings import Mono
+from skspk.features.recordings import Mono, Simulated
 from skspk.io import Recording
 
 
@@ -275,7 +275,7 @@ def test_calls_stored_at_a_high_rate_are_recognised(wide):
     trained = CepstralFeatures().fit([*wide, calls[0]])
     with pytest.raises(ValueError, match=r"Utterance 1: with nothing above 4 kHz"):
         trained.transform([wide[0], calls[0]])
-    assert len(trained.transform([Mono(*calls[0])])) == 1
+    assert len(trained.transform([Simulated(*calls[0])])) == 1
     assert len(trained.set_params(narrowband="upsample").transform(calls)) == 6
     assert len(CepstralFeatures(sample_rate=16000).fit_transform(calls)) == 6
 

@@ -14,7 +14,7 @@ from scipy.special import expit
 
 import skspk
 from skspk import NeuralEmbedder
-from skspk.features.neural import graph, sources
+from skspk.features.neural import sources
 from skspk.features.neural.network import Network
 
 TINY = tiny_network().SerializeToString()
@@ -134,8 +134,8 @@ def test_the_missing_extra_is_named(monkeypatch):
         NeuralEmbedder(TINY).fit()
 
 
-@pytest.mark.parametrize(("kernel", "is_rewritten"), [(1, True), (3, False)])
-def test_streamlining_keeps_the_result(kernel, is_rewritten):
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_a_last_shorter_segment_is_averaged_over_its_own_length(kernel):
     model = masked_network(kernel)
     network = Network(model.SerializeToString())
     w1, b1, w2 = map(onnx.numpy_helper.to_array, model.graph.initializer[:3])
@@ -146,8 +146,6 @@ def test_streamlining_keeps_the_result(kernel, is_rewritten):
         hidden = b1 + sum(context[k : k + n_frames] @ w1[..., k].T for k in range(kernel))
         expected = (bands * expit(hidden.clip(0) @ w2[..., 0].T)).mean(axis=0)
         assert_allclose(network.embed(bands), expected, atol=1e-5)
-    graph.streamline(model)
-    assert ("Expand" not in [each.op_type for each in model.graph.node]) == is_rewritten
 
 
 @pytest.fixture

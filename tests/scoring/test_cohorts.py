@@ -94,6 +94,7 @@ def test_far_frames_overflow_nothing_and_leave_their_neighbours_alone():
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="These are x86's instructions.")
 @pytest.mark.parametrize("features", ["", "+avx2,+fma"][: 1 + HAS_AVX2])
+@pytest.mark.slow
 def test_older_processors_give_the_same_scores(features, tmp_path):
     fitted, tests = normalizer()
     code = (
