@@ -6,6 +6,10 @@ from functools import lru_cache
 
 import numpy as np
 import onnx
+
+# The runtime reads this as it is imported. Without it, it keeps a device id and reports home.
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
+
 import onnxruntime
 
 from skspk._base.messages import quote, shorten
@@ -16,6 +20,10 @@ _FEWEST_BANDS, _MOST_BANDS = 16, 256
 _TRIAL_FRAMES = 32, 48
 _ONLY_FATAL_LOGS = 4
 _MOST_THREADS = 4  # Each count needs a session, with its own copy of the weights.
+
+if os.environ["ORT_DISABLE_TELEMETRY"] == "1":
+    # For a runtime that was imported earlier, and for Windows builds that ignore the variable.
+    onnxruntime.disable_telemetry_events()
 
 
 class Network:

@@ -65,12 +65,14 @@ def read_network(model: Any) -> bytes:
 
 
 def _download(name: str) -> bytes:
+    # The hub's client and its downloader would report on the program that runs them.
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
 
     repository, revision, file, sha256 = KNOWN_NETWORKS[name]
     try:
         path = Path(hf_hub_download(repository, file, revision=revision))
-    except OSError as error:
+    except Exception as error:  # Those of its HTTP libraries have no other base in common.
         raise OSError(
             f"Cannot download the network {name!r}: {quote(str(error.__cause__ or error))}. "
             f"Get {file} from {repository} on the Hugging Face hub, and pass its path."
