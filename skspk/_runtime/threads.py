@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import Context
 from functools import cache
 from typing import Any, TypeVar
@@ -25,6 +25,30 @@ def _libraries() -> ThreadpoolController:
 _count_cores = cache(cpu_count)
 
 
+def _set_limit(library: Any, limit: int) -> None:
+    # threadpoolctl 3.8 heeds only the first thread that sets OpenBLAS's limit, until it lets go.
+    let_go = getattr(library, "clear_controlling_thread", lambda force: None)
+    let_go(force=True)
+    library.set_num_threads(limit)
+    let_go(force=True)
+
+
+def _hold_blas() -> dict[Any, int]:
+    """Limit BLAS to one thread, and return the limits that this changed."""
+    blas = (each for each in _libraries().lib_controllers if each.user_api == "blas")
+    held = {library: limit for library in blas if (limit := library.num_threads) != 1}
+    for library in held:
+        _set_limit(library, 1)
+    return held
+
+
+def _release(held: dict[Any, int]) -> None:
+    while held:
+        library, limit = held.popitem()
+        if library.num_threads == 1:  # Otherwise the user has set another meanwhile.
+            _set_limit(library, limit)
+
+
 class _Cores:
     """Lends out the threads that BLAS was allowed, and holds BLAS to one meanwhile.
 
@@ -33,8 +57,8 @@ class _Cores:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.callers: list[int] = []
-        self.held: dict[Any, int] = {}
+        self.callers: set[int] = set()
+        self.held: dict[Any, int] = {}  # the limits that all threads share
         self.allowed = 1
         # They stay between jobs: a new thread tends to start on a busy core, with cold memory.
         self.helpers = ThreadPoolExecutor(thread_name_prefix="skspk", max_workers=os.cpu_count())
@@ -43,27 +67,36 @@ class _Cores:
     def borrow(self) -> Iterator[int]:
         with self.lock:
             if not self.callers:
-                limits = {each: each.num_threads for each in _libraries().lib_controllers}
-                self.allowed = min([_count_cores(), *limits.values()])
-                self.held = {k: n for k, n in limits.items() if k.user_api == "blas" and n != 1}
-                for library in self.held:
-                    library.set_num_threads(1)
-            self.callers.append(threading.get_ident())
-            share = max(1, self.allowed // len(set(self.callers)))
+                limits = [each.num_threads for each in _libraries().lib_controllers]
+                self.allowed = min([_count_cores(), *limits])
+            # MKL and OpenMP builds keep a limit for each thread, which only it can put back.
+            own = _hold_blas()
+            shared = [each for each in own if getattr(each, "threading_layer", "") == "pthreads"]
+            self.held |= {library: own.pop(library) for library in shared}
+            self.callers.add(threading.get_ident())
+            share = max(1, self.allowed // len(self.callers))
         try:
             yield share
         finally:
             with self.lock:
-                self.callers.remove(threading.get_ident())
+                self.callers.discard(threading.get_ident())
+                _release(own)
                 if not self.callers:
-                    for library, limit in self.held.items():
-                        library.set_num_threads(limit)
+                    _release(self.held)
+
+    def start_afresh(self) -> None:
+        _release(self.held)  # The threads that held BLAS do not survive a fork.
+        _Cores.__init__(self)
 
 
 _cores = _Cores()
 _this_thread = threading.local()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _Cores.__init__(_cores))
+    os.register_at_fork(
+        before=lambda: _cores.lock.acquire(),
+        after_in_parent=lambda: _cores.lock.release(),
+        after_in_child=_cores.start_afresh,
+    )
 
 
 @contextmanager
@@ -97,7 +130,11 @@ def thread_map(
         if min(n_threads, len(items)) <= 1:
             return collect(map(function, items))
         job = _Job(function, items)
-        helpers = [_cores.helpers.submit(job.help) for _ in range(min(n_threads, len(items)) - 1)]
+        helpers = []
+        # Once the main thread has ended there are no helpers, and the caller does it all.
+        with suppress(RuntimeError):
+            for _ in range(min(n_threads, len(items)) - 1):
+                helpers.append(_cores.helpers.submit(job.help))
         _this_thread.share = 1
         try:
             return collect(job.results())
@@ -131,8 +168,8 @@ class _Job:
     def help(self) -> None:
         if not hasattr(_this_thread, "share"):
             _this_thread.share = 1
-            # An OpenMP build of BLAS keeps its limit for each thread.
-            _libraries().limit(limits=1, user_api="blas")
+            with _cores.lock:
+                _hold_blas()  # for the builds that keep a limit for each thread
         while self._do_next(BaseException):
             pass
 
