@@ -25,8 +25,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         with _naming(path), open(path, "wb") as file:
             yield file
         return
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {path}: its folder does not exist.")
+    _check_writable(target, path)
     # Cut, because the target's own name may be as long as a name can be.
     draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
     with _naming(path, draft):
@@ -45,8 +44,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 @contextmanager
 def locking(path: Path) -> Iterator[None]:
     """Take turns with everyone else who edits a file, whichever user they are."""
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"Cannot save {path}: its folder does not exist.")
+    _check_writable(path, path)
     lock = path.with_name(f".{path.name[:200]}.lock")
     if os.name != "posix":
         from filelock import FileLock
@@ -64,6 +62,14 @@ def locking(path: Path) -> Iterator[None]:
     with lock.open("rb+" if os.access(lock, os.W_OK) else "rb") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def _check_writable(target: Path, name: str | os.PathLike[str]) -> None:
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"Cannot save {name}: its folder does not exist.")
+    # A rename would ignore the mode. Users of a shared folder may still edit each other's files.
+    if target.exists() and not target.stat().st_mode & 0o222:
+        raise PermissionError(f"Cannot save {name}: it is read-only. Allow writing, or use a copy.")
 
 
 def _copy_permissions(source: Path, target: Path) -> None:
