@@ -15,6 +15,7 @@ from scipy.special import expit
 import skspk
 from skspk import NeuralEmbedder
 from skspk.features.neural import graph, sources
+from skspk.features.neural.filter_bank import trained_filter_bank
 from skspk.features.neural.network import Network
 
 TINY = tiny_network().SerializeToString()
@@ -79,6 +80,12 @@ def after_mean(*nodes, weights=()):
     return make_model([MEAN, *nodes], weights)
 
 
+def like_nemos():
+    model = tiny_network(shape=("N", 80, "T"), names=("audio_signal", "embs"), framework=None)
+    model.graph.input.append(helper.make_tensor_value_info("length", onnx.TensorProto.INT64, ["N"]))
+    return model
+
+
 REFUSED = {
     "no ONNX file": b"",
     "no ONNX file, or it is truncated": TINY[:-100],
@@ -97,6 +104,9 @@ REFUSED = {
     "Pass framework=": tiny_network(framework=None),
     "trained by 'nemo'": tiny_network(framework="nemo"),
     "normalised by 'per_feature'": tiny_network(feature_normalize_type="per_feature"),
+    "40 bands.*Pass network_rate=": tiny_network(40, framework=None, names=("feats", "embs")),
+    "64 bands.*Pass network_rate=": tiny_network(64),
+    "NeMo's networks do, and those are not supported": like_nemos(),
     "sample rate, 'fast'": tiny_network(sample_rate="fast"),
 }
 
@@ -125,6 +135,12 @@ def test_an_unusable_file_is_refused_with_the_cause(cause, tmp_path, capfd):
 def test_bad_parameters_are_refused(model, settings, error, cause):
     with pytest.raises(error, match=cause):
         NeuralEmbedder(model, **settings).fit()
+
+
+def test_a_network_of_few_bands_takes_the_given_rate_or_the_one_it_was_fitted_at():
+    network = Network(tiny_network(40).SerializeToString())
+    assert trained_filter_bank(network, None, 8000).rate == 8000
+    assert trained_filter_bank(network, None, None, is_fitted=True).rate == 16000
 
 
 def test_the_missing_extra_is_named(monkeypatch):

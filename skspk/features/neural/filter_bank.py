@@ -49,8 +49,13 @@ class FilterBank:
         return np.log(bands, out=bands).T, powers
 
 
-def trained_filter_bank(network: "Network", framework: str | None, rate: int | None) -> FilterBank:
-    """Follow the metadata, under sherpa-onnx's keys, and the arguments where there is none."""
+def trained_filter_bank(
+    network: "Network", framework: str | None, rate: int | None, *, is_fitted: bool = False
+) -> FilterBank:
+    """Follow the metadata, under sherpa-onnx's keys, and the arguments where there is none.
+
+    A system that ``is_fitted`` without a rate was fitted at the usual one, and keeps it.
+    """
     metadata = network.metadata
     framework = _settle(metadata.get("framework"), framework, "framework")
     framework = framework or _EXPORTERS.get(network.names)
@@ -61,7 +66,14 @@ def trained_filter_bank(network: "Network", framework: str | None, rate: int | N
         raise ValueError(f"it was trained by {quote(framework)}, not by {choices}.")
     if (kind := metadata.get("feature_normalize_type", "")) not in ("", "global-mean"):
         raise ValueError(f"it wants its bands normalised by {quote(kind)}, not by their means.")
-    hertz = _settle(metadata.get("sample_rate"), rate, "network_rate") or str(USUAL_RATE)
+    hertz = _settle(metadata.get("sample_rate"), rate, "network_rate")
+    # Both frameworks use 80 bands at 16 kHz, and fewer for telephone speech.
+    if not (hertz or is_fitted or network.n_bands == 80):
+        raise ValueError(
+            f"it does not say its sample rate, and has {network.n_bands} bands, not the 80 that "
+            "are usual at 16 kHz. Pass network_rate=8000, or whichever rate it was trained at."
+        )
+    hertz = hertz or str(USUAL_RATE)
     if not (hertz.isdecimal() and LOWEST_RATE <= float(hertz) <= HIGHEST_RATE):
         raise ValueError(
             f"its sample rate, {quote(hertz)}, is not from {LOWEST_RATE} to {HIGHEST_RATE} Hz."

@@ -1,7 +1,9 @@
 """A speaker network in ONNX Runtime."""
 
+import ctypes
 import hashlib
 import os
+import weakref
 from functools import lru_cache
 
 import numpy as np
@@ -24,6 +26,18 @@ _MOST_THREADS = 4  # Each count needs a session, with its own copy of the weight
 if os.environ["ORT_DISABLE_TELEMETRY"] == "1":
     # For a runtime that was imported earlier, and for Windows builds that ignore the variable.
     onnxruntime.disable_telemetry_events()
+
+_threaded_sessions: weakref.WeakSet[onnxruntime.InferenceSession] = weakref.WeakSet()
+
+
+def _abandon_sessions() -> None:
+    """A session joins its threads when it is freed. A forked child has none, and would hang."""
+    for session in _threaded_sessions:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_sessions)
 
 
 class Network:
@@ -61,7 +75,8 @@ class Network:
             return self._serial
         key = min(n_threads, _MOST_THREADS), os.getpid()  # Threads do not survive a fork.
         if key not in self._threaded:
-            self._threaded[key] = self._start(key[0])
+            _threaded_sessions.add(session := self._start(key[0]))
+            self._threaded[key] = session
         return self._threaded[key]
 
     def _start(self, n_threads: int) -> onnxruntime.InferenceSession:
@@ -69,7 +84,8 @@ class Network:
         options.intra_op_num_threads = n_threads
         options.log_severity_level = _ONLY_FATAL_LOGS
         options.enable_mem_pattern = False  # It would keep a plan for every length of clip.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Threads that spin while they wait double the cost on a busy machine.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.add_session_config_entry("session.load_model_format", "ONNX")
         return onnxruntime.InferenceSession(
             self._runnable, options, ["CPUExecutionProvider"], enable_fallback=False
@@ -102,6 +118,11 @@ def _signature(network: onnx.GraphProto) -> tuple[tuple[str, str], int]:
         match [size.dim_value for size in tensors[0].shape.dim]:  # A free size is 0 or less.
             case [batch, frames, n] if batch <= 1 > frames and _FEWEST_BANDS <= n <= _MOST_BANDS:
                 return (ends[0].name, ends[1].name), n
+    if [len(tensor.shape.dim) for tensor in tensors[: len(inputs)]] == [3, 1]:
+        raise ValueError(
+            "it takes a length beside its bands, as NeMo's networks do, and those are not "
+            "supported. Use one of 3D-Speaker's or WeSpeaker's, or give its embeddings to a scorer."
+        )
     takes, gives = (
         ", ".join(map(onnx.helper.printable_value_info, values)).replace("%", "")
         for values in (inputs, network.output)
