@@ -1,6 +1,5 @@
 """List a folder of audio, feature or vector files."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import soundfile
@@ -11,18 +10,13 @@ from skspk.datasets._pattern import match_all
 from skspk.datasets._utterances import Utterance, read_role, read_speaker
 from skspk.io._arrays import read_array
 from skspk.io.htk import is_htk
+from skspk.io.identifiers import AUDIO_SUFFIXES, walk
 
-# Undecodable formats are here too: reading one explains how to convert it.
-AUDIO_SUFFIXES = frozenset(
-    ".3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .awb .caf .flac .gsm .m4a .m4b .mka .mkv "  # noqa: SIM905
-    ".mov .mp2 .mp3 .mp4 .nist .oga .ogg .opus .pcm .raw .rf64 .shn .snd .sph .spx .w64 .wav "
-    ".wave .webm .wma .wv .wv1 .wv2".split()
-)
 ARRAY_SUFFIXES = frozenset({".fbank", ".fea", ".htk", ".mfc", ".mfcc", ".npy", ".plp"})
 
 
 def list_folder(root: Path, pattern: str | None) -> list[Utterance]:
-    files = list(_walk(root))
+    files = list(walk(root))
     audio = [path for path in files if _is_audio(path)]
     paths = audio or [path for path in files if holds_array(path)]
     if not paths:
@@ -51,19 +45,6 @@ def list_folder(root: Path, pattern: str | None) -> list[Utterance]:
 def holds_array(path: Path) -> bool:
     suffix = path.suffix.lower()
     return suffix in ARRAY_SUFFIXES or (suffix not in AUDIO_SUFFIXES and is_htk(path))
-
-
-def _walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Yield visible files in sorted order, following links but not their loops."""
-    if (real := folder.resolve()) in ancestors:
-        return
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
-            continue
-        if path.is_dir():
-            yield from _walk(path, (*ancestors, real))
-        elif path.is_file() or path.suffix.lower() in AUDIO_SUFFIXES:  # a broken link must show
-            yield path
 
 
 def _is_audio(path: Path) -> bool:

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,13 @@ from skspk._base.messages import quote, shorten
 from skspk._base.names import normal_form
 from skspk.io.audio import CHANNEL_NAMES, Recording
 
+# Undecodable formats are here too: reading one explains how to convert it.
+AUDIO_SUFFIXES = frozenset(
+    ".3g2 .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .awb .caf .dss .dts .eac3 .ec3 "  # noqa: SIM905
+    ".flac .flv .gsm .m2ts .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpeg .mpg .mts .mxf .nist "
+    ".oga .ogg .ogv .opus .pcm .qcp .ra .raw .rf64 .rm .shn .snd .sph .spx .ts .tta .vob .w64 .wav "
+    ".wave .weba .webm .wma .wmv .wv .wv1 .wv2".split()
+)
 # The lists of NIST, SpeechBrain and Kaldi name files without their suffixes.
 _SUFFIXES = ("", ".sph", ".wav", ".flac", ".m4a", ".mp3", ".ogg", ".opus")
 _WITH_SIDE = re.compile(r"(.+):([abAB])")
@@ -34,11 +41,12 @@ class Finder:
     def find(self, name: str, alternative: str = "") -> Any:
         """Return what `name` leads to. `alternative` is what else it might have been."""
         with_side = _WITH_SIDE.fullmatch(name)
-        if (found := self._look_up(name)) is not None:
-            is_side_a = self.has_sides and not with_side and _is_whole_call(found)
-            return _side_of(found, "a") if is_side_a else found
-        if with_side and _is_whole_call(call := self._look_up(with_side[1])):
-            return _side_of(call, with_side[2])
+        for look_up in (self._look_up, self._search):
+            if (found := look_up(name)) is not None:
+                is_side_a = self.has_sides and not with_side and _is_whole_call(found)
+                return _side_of(found, "a") if is_side_a else found
+            if with_side and _is_whole_call(call := look_up(with_side[1])):
+                return _side_of(call, with_side[2])
         wanted = "an utterance of the corpus"
         if self.is_folder:
             wanted = f"a file under {shorten(os.path.abspath(self.recordings))}"
@@ -53,9 +61,48 @@ class Finder:
         keys = (self._keys.get(normal_form(name) + end) for end in _SUFFIXES)
         return next((self.recordings[key] for key in keys if key is not None), None)
 
+    def _search(self, name: str) -> Any:
+        """The one recording whose path ends as `name` does, whatever the suffixes of the two."""
+        if len(fits := self._by_ending.get(_stem(name), [])) > 1:
+            raise ValueError(
+                f"The trial list names {quote(name)}, which fits both {quote(fits[0])} and "
+                f"{quote(fits[1])}. Give its whole path and suffix, or a folder with only one."
+            )
+        return self._look_up(fits[0]) if fits else None
+
+    @cached_property
+    def _by_ending(self) -> dict[str, list[str]]:
+        names, endings = self.recordings, dict[str, list[str]]()
+        if self.is_folder:
+            files = walk(root) if (root := Path(self.recordings)).is_dir() else ()
+            names = (str(f.relative_to(root)) for f in files if f.suffix.lower() in AUDIO_SUFFIXES)
+        for name in map(str, names):
+            parts = _stem(name).split("/")
+            for start in range(len(parts)):
+                endings.setdefault("/".join(parts[start:]), []).append(name)
+        return endings
+
     @cached_property
     def _keys(self) -> dict[str, Any]:
         return {normal_form(str(key)): key for key in self.recordings}
+
+
+def _stem(name: str) -> str:
+    stem, suffix = os.path.splitext(name := normal_form(name).replace("\\", "/"))
+    return stem if suffix.lower() in AUDIO_SUFFIXES else name
+
+
+def walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield visible files in sorted order, following links but not their loops."""
+    if (real := folder.resolve()) in ancestors:
+        return
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            yield from walk(path, (*ancestors, real))
+        elif path.is_file() or path.suffix.lower() in AUDIO_SUFFIXES:  # a broken link must show
+            yield path
 
 
 def existing_file(path: Path) -> Path | None:

@@ -42,3 +42,34 @@ def test_identifiers_lead_to_files_however_their_accents_are_composed(tmp_path):
     with pytest.raises(ValueError, match="a file under") as error:
         Finder(tmp_path).find("Z" * 5000)
     assert str(error.value).count("Z") <= 200
+
+
+@pytest.mark.parametrize("by_corpus", [False, True])
+def test_a_list_like_cn_celebs_is_scored(tmp_path, by_corpus):
+    ann, bob = np.eye(8)[:2] / 2
+    files = {"enroll/id1-enroll": ann, "test/id1-song-01": ann, "test/id2-vlog-01": bob}
+    for name, samples in files.items():
+        (path := tmp_path / "eval" / f"{name}.flac").parent.mkdir(parents=True, exist_ok=True)
+        soundfile.write(path, samples, 8000)
+    (tmp_path / "eval" / "id1-enroll.txt").write_text("No audio, so no rival.")
+    lines = "id1-enroll test/id1-song-01.wav 1\nid1-enroll test/id2-vlog-01.wav 0\n"
+    (tmp_path / "trials.lst").write_text(lines)
+    system = make_pipeline(Waveform(), skspk.CosineScorer()).fit([(0 * ann, 8000)], ["-1"])
+    recordings = tmp_path
+    if by_corpus:
+        recordings = skspk.datasets.load_corpus(tmp_path, pattern="eval/*/{speaker}.flac")
+    assert skspk.score_trial_list(system, tmp_path / "trials.lst", recordings).tolist() == [1, 0]
+
+
+def test_a_name_that_is_not_exact_must_fit_one_recording():
+    finder = Finder(
+        {"ann/1.wav": 1, "bob/1.flac": 2, "bob/1.ogg": 3, "x/ann/2.5": 4, "1/a.sph": "s"}
+    )
+    assert list(map(finder.find, ["ann/1.m4a", "ann\\1.WAV", "bob/1.ogg", "2.5"])) == [1, 1, 3, 4]
+    assert finder.find("a:b") == Recording("s", 1)
+    for name in ("1.wav", "bob/1.wav"):
+        with pytest.raises(ValueError, match=r"fits both .*'bob/1\.flac'"):
+            finder.find(name)
+    for name in ("nn/1.wav", "cyd/1.wav", "2", "ann"):
+        with pytest.raises(ValueError, match="is not an utterance"):
+            finder.find(name)
