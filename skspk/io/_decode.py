@@ -13,7 +13,7 @@ from skspk._base.messages import name_file
 from skspk.io import _ffmpeg, _libsndfile
 from skspk.io._encoded import Encoded, Source, content_of
 from skspk.io._leftovers import file_starts, ogg_end
-from skspk.io._limits import TRUNCATED, check_rate, check_size, span
+from skspk.io._limits import HEADERLESS, TRUNCATED, check_rate, check_size, span
 from skspk.io._sound import Header, Sound, join
 
 
@@ -118,11 +118,9 @@ def _check_exists(source: Source) -> None:
             f"{name_file(source)} does not exist. Check the path, or remove it."
         )
     if not os.path.isfile(source):
-        raise ValueError("is not a file. Pass audio files; load_corpus lists those of a folder.")
+        advice = "; load_corpus lists those of a folder" if os.path.isdir(source) else " or pipes"
+        raise ValueError(f"is not a file. Pass audio files{advice}.")
     if not os.path.getsize(source):
         raise ValueError("is empty. Copy it again, or remove it.")
     if source.lower().endswith((".raw", ".pcm")):
-        raise ValueError(
-            "has no header to give its rate and encoding. "
-            "Read it with numpy.fromfile, and pass a (samples, rate) pair."
-        )
+        raise ValueError(f"has no header to give its rate and encoding. {HEADERLESS}")

@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 from skspk._base.messages import name_file
@@ -52,10 +53,18 @@ def is_encoded(source: Any) -> bool:
     return is_file or isinstance(source, bytes | bytearray | memoryview)
 
 
+def is_pipe(source: Any) -> bool:
+    """Whether ``source`` is the path of something that can be read only once."""
+    exists = isinstance(source, str | os.PathLike) and os.path.exists(source)
+    return exists and Path(source).is_fifo()
+
+
 def to_encoded(source: Any, name: Any = None) -> Encoded:
-    """Take some bytes, or all of an open file, which stays open and keeps its position."""
+    """Take some bytes, or all of a pipe or an open file, which keeps its position."""
     if isinstance(source, Encoded):
         return source
+    if isinstance(source, str | os.PathLike):
+        return to_encoded(Path(source).read_bytes(), source)
     if hasattr(source, "read"):
         with _locks.setdefault(source, threading.Lock()):
             return _read_whole(source)

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from skspk.io._encoded import Source, open_binary
+from skspk.io._leftovers import holds_a_file
 from skspk.io._limits import (
     CONVERT,
     END_TOLERANCE,
+    HEADERLESS,
     TRUNCATED,
+    check_limit,
     check_rate,
     check_size,
     falls_short,
@@ -20,9 +23,13 @@ from skspk.io._limits import (
 from skspk.io._sound import Header, Sound, join
 
 # Containers that hold their own audio. Playlists would make FFmpeg open other files or URLs.
-_FORMATS = "aac,ac3,aiff,amr,ape,asf,au,avi,caf,flac,matroska,mov,mp3,nistsphere,ogg,shn,w64,wav,wv"
-# These have no header, so FFmpeg only guesses their length.
-_RAW_STREAMS = ("aac", "ac3", "amr", "mp3")
+_FORMATS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dss,dts,dtshd,dv,eac3,flac,flv,live_flv,loas,matroska,"
+    "mlp,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,nut,ogg,oma,qcp,rm,shn,sox,swf,tak,truehd,tta,"
+    "voc,w64,wav,wtv,wv"
+)
+# These declare no length, so FFmpeg only guesses it.
+_RAW_STREAMS = ("aac", "ac3", "amr", "dts", "eac3", "loas", "mp3", "mpeg", "mpegts", "swf")
 _TAG = re.compile(rb"ID3[\2-\4]|APETAGEX|TAG[^\1-\x1f]{30}")
 # Bytes that are not audio can pass for a packet, but not for so many in a row.
 _CONVINCING_RUN = 4
@@ -48,8 +55,8 @@ def decode(source: Source, rate: int | None = None) -> Sound:
         check_size(declared, n_channels, rate)
         # Browsers' recordings get their duration from a clock, and may skip silences.
         clocked = (stream.container.duration or 0) / av.time_base
-        clocked *= _is_matroska_audio(stream.container)
-        sounds, seconds, reached = [], 0.0, 0.0
+        clocked *= _is_audio_in(stream.container, "matroska,webm", "flv")
+        sounds, seconds, reached, n_samples = [], 0.0, 0.0, 0
         for (_, layout, own_rate), frames in groupby(_frames(stream, source), _parameters):
             to_float, blocks = av.AudioResampler("flt", layout, own_rate), []
             for frame in frames:
@@ -57,6 +64,8 @@ def decode(source: Source, rate: int | None = None) -> Sound:
                     blocks.append(block.to_ndarray().reshape(block.samples, -1))
                 seconds += frame.samples / own_rate
                 reached = max(seconds, frame.time or 0)
+                n_samples += frame.samples * len(frame.layout.channels)
+                check_limit(seconds, n_samples)  # The header's rate and channels may not last.
                 check_size(int(seconds * rate), n_channels, rate)
             sounds.append(Sound(np.concatenate(blocks), own_rate))
     if falls_short(seconds * rate, declared, rate) or reached < 0.9 * clocked - 0.5:
@@ -64,8 +73,8 @@ def decode(source: Source, rate: int | None = None) -> Sound:
     return join(sounds or [Sound(np.empty((0, n_channels), np.float32), rate)], rate)
 
 
-def _is_matroska_audio(container: Any) -> bool:
-    return container.format.name == "matroska,webm" and len(container.streams) == 1
+def _is_audio_in(container: Any, *formats: str) -> bool:
+    return container.format.name in formats and len(container.streams) == 1
 
 
 def _parameters(frame: Any) -> tuple[str, str, int]:
@@ -82,7 +91,7 @@ def _frames(stream: Any, source: Source) -> Iterator[Any]:
     is_cut = False  # whether the last packet was the start of a frame
     doubtful: list[Any] = []  # the frames since the last packet that failed
     # Matroska's demuxer steps over damage in silence, which only the packets' places betray.
-    is_dense = _is_matroska_audio(stream.container)
+    is_dense = _is_audio_in(stream.container, "matroska,webm")
     end = None  # of the last packet
     for packet in stream.container.demux(stream):
         if is_dense and packet.size and packet.pos is not None:
@@ -134,7 +143,7 @@ def _open(source: Source) -> Iterator[Any]:
     lenient: dict[str, Any] = {"metadata_errors": "ignore"} if is_old else {}
     # Given an open file, FFmpeg never takes the name for a URL.
     with open_binary(source) as file:
-        is_sphere = file.read(4) == b"NIST"
+        is_sphere = (head := file.read(64)).startswith(b"NIST")
         convert = "convert it: sph2pipe -p -f wav FILE out.wav" if is_sphere else CONVERT
         file.seek(0)
         try:
@@ -144,9 +153,11 @@ def _open(source: Source) -> Iterator[Any]:
                         "has no audio in an encoding that soundfile or FFmpeg knows. "
                         + (f"To use it, {convert}" if is_sphere else "Export it as 16-bit WAV.")
                     )
+                if not container.streams.audio[0].codec_context.rate:
+                    raise OSError(0, "no sample rate")  # Some bytes passed for an MP3's frame.
                 yield container.streams.audio[0]
         except (av.FFmpegError, OSError) as error:
-            raise ValueError(
-                f"cannot be decoded ({error.strerror}): it is damaged, or not audio in a known "
-                f"format. Remove it, or {convert}"
-            ) from error
+            cause = f"it is damaged, or not audio in a known format. Remove it, or {convert}"
+            if not holds_a_file(head):
+                cause = f"it is headerless, damaged, or not audio in a known format. {HEADERLESS}"
+            raise ValueError(f"cannot be decoded ({error.strerror}): {cause}") from error

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -47,7 +48,8 @@ def open_file(source: Source) -> SoundFile | None:
             file = SoundFile(source if os.name == "nt" else os.fsencode(source))
     except soundfile.LibsndfileError:
         return None
-    if file.frames == _UNKNOWN_LENGTH:
+    # Headerless samples that start with -1 pass for layer I. FFmpeg looks at more than one frame.
+    if file.frames == _UNKNOWN_LENGTH or file.subtype == "MPEG_LAYER_I":
         file.close()
         return None
     return file
@@ -86,15 +88,19 @@ def read_stretch(
     _refuse_if_cut(file, source)
     first, last = span(start, end, file.frames, rate)
     check_size(last - first, file.channels, rate)
+    return _read(file, first, last)
+
+
+def _read(file: SoundFile, first: int, last: int) -> Sound | None:
     # MP3 frames borrow bits from earlier ones, so the first few after a seek are lost.
-    lead = min(first, rate) if _is_mpeg(file) else 0
+    lead = min(first, file.samplerate) if _is_mpeg(file) else 0
     try:
         if first:
             file.seek(first - lead)
         samples = file.read(lead + last - first, "float32", always_2d=True)[lead:]
     except soundfile.LibsndfileError:
         return None
-    return Sound(samples, rate) if len(samples) == last - first else None
+    return Sound(samples, file.samplerate) if len(samples) == last - first else None
 
 
 def read_all(file: SoundFile, source: Source) -> Sound:
@@ -104,11 +110,11 @@ def read_all(file: SoundFile, source: Source) -> Sound:
     if _is_mpeg(file):
         return _read_mpeg(source, rate)
     check_size(declared, file.channels, rate)
-    try:
-        sound = Sound(file.read(declared, "float32", always_2d=True), rate)
-    except soundfile.LibsndfileError as error:
-        raise ValueError(TRUNCATED) from error
-    if len(sound.samples) < declared:
+    if (sound := _read(file, 0, declared)) is None:
+        # libsndfile also gives up on some good files, such as Opus with the largest packets.
+        with suppress(ValueError):
+            if len((sound := _ffmpeg.decode(source, rate)).samples) >= declared - 1:
+                return sound
         raise ValueError(TRUNCATED)
     if file.format == "FLAC":
         with content_of(source) as content:

@@ -1,5 +1,8 @@
 """What any audio must satisfy. Errors are predicates ("is truncated..."), as in `_decode`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Real
 from typing import Any
 
@@ -17,6 +20,25 @@ CONVERT = "convert it: ffmpeg -i FILE out.flac"
 TRUNCATED = (
     f"is truncated or damaged: it holds less audio than it declares. Copy it again, or {CONVERT}"
 )
+HEADERLESS = (
+    "For headerless audio, such as telephony's mu-law (ULAW) or PCM (PCM_16), pass this pair:\n"
+    '  layout = dict(format="RAW", subtype="ULAW", samplerate=8000, channels=1)\n'
+    "  pair = soundfile.read(path, **layout)  # For bytes, io.BytesIO(content)."
+)
+
+# A limit on seconds alone would let a small file of many fast channels fill the memory.
+_SAMPLES_A_SECOND, _FEWEST_SAMPLES = 96_000, 2**24
+_max_seconds: ContextVar[float] = ContextVar("max_seconds", default=np.inf)
+
+
+@contextmanager
+def at_most(seconds: float) -> Iterator[None]:
+    """Have this thread refuse longer audio, as soon as a header or the decoding shows it."""
+    token = _max_seconds.set(seconds)
+    try:
+        yield
+    finally:
+        _max_seconds.reset(token)
 
 
 def check_rate(rate: Any) -> int:
@@ -29,7 +51,19 @@ def check_rate(rate: Any) -> int:
     return int(float(rate))
 
 
+def check_limit(seconds: float, n_samples: int) -> None:
+    """Enforce `at_most`. The samples are counted over all channels."""
+    if seconds > (limit := _max_seconds.get()) + END_TOLERANCE:
+        raise ValueError(f"is longer than the limit of {limit:g} s. Pass a shorter recording.")
+    if n_samples > (most := max((limit + 1) * _SAMPLES_A_SECOND, _FEWEST_SAMPLES)):
+        raise ValueError(
+            f"has more than the limit of {most:,.0f} samples over all its channels. "
+            "Pass a shorter recording, or one with fewer channels or a lower rate."
+        )
+
+
 def check_size(length: int, n_channels: int, rate: int) -> None:
+    check_limit(length / rate, length * n_channels)
     if length > MAX_HOURS * 3600 * rate or length * n_channels > MAX_SAMPLES:
         raise ValueError(
             f"declares {length / rate / 3600:,.1f} hours ({length * n_channels:,} samples), and "

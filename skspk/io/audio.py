@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from skspk._base.messages import shorten
 from skspk._base.padding import unmask
 from skspk.io._decode import Decoder, naming
-from skspk.io._encoded import Encoded, Source, is_encoded, to_encoded
-from skspk.io._limits import check_rate
+from skspk.io._encoded import Encoded, Source, is_encoded, is_pipe, to_encoded
+from skspk.io._limits import check_limit, check_rate
 
 _SILENT_POWER = 1e-4  # 40 dB below the loudest channel
 _SAME_SOUND_CORRELATION = 0.7
@@ -30,7 +30,7 @@ class Recording:
     ----------
     path : str, path-like, bytes or binary file
         The audio file, or its content. An open file is read at once, from its start if it can
-        seek, and is left open.
+        seek, and is left open. The path of a pipe, such as ``/dev/stdin``, is read at once too.
     channel : int, "mix" or None, default=None
         The channel, counted from 0; see :func:`read_audio`.
     start, end : float or None, default=None
@@ -49,7 +49,7 @@ class Recording:
     end: float | None = None
 
     def __post_init__(self) -> None:
-        if is_encoded(self.path):
+        if is_encoded(self.path) or is_pipe(self.path):
             object.__setattr__(self, "path", to_encoded(self.path))
         elif not isinstance(self.path, str | os.PathLike):
             raise ValueError(
@@ -88,8 +88,8 @@ def _decoder_of(recording: Recording) -> Decoder:
 
 
 def standard_form(source: Any) -> Any:
-    """Turn bytes, open files and dicts into a `Recording` or a pair. Leave the rest as it is."""
-    if is_encoded(source):
+    """Turn bytes, open files, pipes and dicts into a `Recording` or a pair. Leave the rest."""
+    if is_encoded(source) or is_pipe(source):
         return Recording(source)
     if not isinstance(source, Mapping):
         return source
@@ -147,7 +147,8 @@ def read_audio(
             ), rate
     with naming("The waveform"):
         waveform, rate = _with_rate(source, sample_rate)
-        return _one_channel(_to_float(waveform), channel), rate
+        check_limit(len(samples := _to_float(waveform)) / rate, 0)
+        return _one_channel(samples, channel), rate
 
 
 def audio_rate(source: Any, *, sample_rate: int | None = None) -> int:

@@ -1,3 +1,4 @@
+import io
 import re
 import struct
 import wave
@@ -12,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import wavfile
 
+from skspk.datasets import load_corpus
 from skspk.io import Recording, audio_rate, read_audio
 
 RATE = 16000
@@ -297,3 +299,76 @@ def test_an_untagged_mp3_after_another_format_is_read(first, tmp_path):
         soundfile.write(path, 0.3 * np.sin(np.arange(16000 * seconds) / 5), 16000)
     samples, rate = read_audio(b"".join(path.read_bytes() for path in paths))
     assert len(samples) / rate == pytest.approx(3, abs=0.1)
+
+
+def write_tone(path, container, codec, rate=48000, layout="mono", bit_rate=None):
+    """Two seconds of 500 Hz, in a little noise that fills an encoder's packets."""
+    noise = np.random.default_rng(0).normal(
+        0, 0.02, (len(av.AudioLayout(layout).channels), 2 * rate)
+    )
+    samples = np.float32(0.4 * np.sin(2 * np.pi * 500 / rate * np.arange(2 * rate)) + noise)
+    with av.open(str(path), "w", container) as file:
+        stream = file.add_stream(codec, rate=rate, layout=layout)
+        stream.bit_rate = bit_rate or 96_000
+        frame = av.AudioFrame.from_ndarray(samples, format="fltp", layout=layout)
+        frame.sample_rate, frame.pts = rate, 0
+        file.mux(stream.encode(frame) + stream.encode())
+
+
+@pytest.mark.parametrize(
+    ("suffix", "settings"),
+    [
+        ("flv", ("flv", "aac")),
+        ("flv", ("flv", "nellymoser", 16000)),
+        ("eac3", ("eac3", "eac3")),
+        ("ts", ("mpegts", "aac")),
+        ("mpg", ("mpeg", "mp2")),
+        ("rm", ("rm", "ac3")),
+        ("tta", ("tta", "tta")),
+        ("opus", ("ogg", "libopus", 48000, "stereo", 510_000)),
+        ("opus", ("ogg", "libopus", 16000, "stereo", 510_000)),
+    ],
+)
+def test_what_ffmpeg_writes_is_listed_and_read(tmp_path, suffix, settings):
+    (tmp_path / "ann").mkdir()
+    write_tone(tmp_path / "ann" / f"a.{suffix}", *settings)
+    (path,) = load_corpus(tmp_path).data
+    for source, seconds in [(path, 2), (Recording(path, start=1, end=1.5), 0.5)]:
+        samples, rate = read_audio(source)
+        assert rate == audio_rate(path)
+        assert len(samples) / rate == pytest.approx(seconds, abs=0.06)
+        assert np.abs(np.fft.rfft(samples, 4 * rate)).argmax() / 4 == pytest.approx(500, abs=1)
+
+
+@pytest.mark.parametrize(
+    "settings", [("flv", "pcm_mulaw", 8000), ("ogg", "libopus", 48000, "stereo", 510_000)]
+)
+def test_ffmpeg_does_not_excuse_a_missing_part(tmp_path, settings):
+    write_tone(path := tmp_path / "a", *settings)
+    data = path.read_bytes()
+    damaged = data[:9000] + bytes(99) + data[9099:] if settings[0] == "ogg" else data[:9000]
+    with pytest.raises(ValueError, match="truncated or damaged"):
+        read_audio(damaged)
+
+
+@pytest.mark.parametrize("subtype", ["ULAW", "ALAW", "PCM_16"])
+def test_headerless_audio_is_named_with_two_lines_that_read_it(tmp_path, subtype):
+    path = tmp_path / "call"
+    # Quiet samples often start as an MP3's frame does.
+    for seed in range(40):
+        samples = np.r_[-1, np.random.default_rng(seed).normal(0, 9, 3999)].astype(np.int16)
+        soundfile.write(path, samples, 8000, subtype, format="RAW")
+        with pytest.raises(ValueError, match="headerless") as error:
+            read_audio(path.read_bytes())
+    _, *lines = str(error.value).replace('"ULAW"', repr(subtype)).splitlines()
+    for source in (path, io.BytesIO(path.read_bytes())):
+        exec("\n".join(map(str.strip, lines)), names := {"soundfile": soundfile, "path": source})
+        found, rate = read_audio(names["pair"])
+        assert rate == 8000
+        assert_allclose(found * 32768, samples, atol=16)
+
+
+def test_a_damaged_file_with_a_header_is_not_called_headerless(tmp_path):
+    content = encode(tmp_path / "a.m4a", TONE, "aac").read_bytes()
+    with pytest.raises(ValueError, match="it is damaged, or not audio"):
+        read_audio(content[:999])
