@@ -40,7 +40,7 @@ def workspace(manifest, voices, tmp_path, monkeypatch):
 
 @pytest.fixture
 def kaldi_files(tmp_path):
-    """What the page on vectors assumes: train/, test.ark, pairs.txt and plda."""
+    """What the page on vectors assumes: train/, test.ark, pairs.txt and a recipe's model."""
 
     def text(values):
         return f"[ {' '.join(map(str, values))} ]"
@@ -57,6 +57,8 @@ def kaldi_files(tmp_path):
         "train/utt2spk": [f"u{row} s{speakers[row]}\n" for row in range(12, len(X))],
         "test.ark": entries[:12],
         "pairs.txt": [f"{int(row < 3)} u0 u{row}\n" for row in range(1, 12)],
+        "mean.vec": [f" {text(X.mean(axis=0))}\n"],
+        "transform.mat": [f" [\n{transform}]\n"],
         "plda": [f"<Plda> {text(X[0])}\n [\n{transform}]\n {text(np.ones(20))}\n</Plda> "],
     }.items():
         (tmp_path / name).write_bytes("".join(lines).encode())

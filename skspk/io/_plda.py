@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from skspk._base.messages import name_file
 from skspk.io._ark import read_binary, read_object, read_token
 from skspk.io._table import FilePath
+from skspk.io.kaldi import read_kaldi
 
 
 def read_plda(path: FilePath) -> tuple[NDArray, NDArray, NDArray]:
@@ -20,6 +21,20 @@ def read_plda(path: FilePath) -> tuple[NDArray, NDArray, NDArray]:
                 f"{name_file(path)} cannot be read as a Kaldi PLDA model: {error}. Name the file "
                 "that ivector-compute-plda wrote."
             ) from None
+
+
+def read_preparation(mean: FilePath | None, transform: FilePath | None, size: int) -> NDArray:
+    """``ivector-subtract-global-mean`` and ``transform-vec`` as one matrix, its offset last."""
+    if mean is None or np.ndim(centre := read_kaldi(mean)) != 1:
+        raise ValueError(f"mean must be a file of one vector, such as mean.vec, not {mean}.")
+    matrix, n = np.eye(len(centre)) if transform is None else read_kaldi(transform), len(centre)
+    if np.shape(matrix) not in [(size, n), (size, n + 1)]:
+        raise ValueError(
+            f"transform must be a file of one matrix that takes the {n} values of {mean} to the "
+            f"PLDA model's {size}, such as transform.mat, not {transform}."
+        )
+    linear = matrix[:, :n].astype(np.float64)
+    return np.c_[linear, matrix[:, n:].sum(axis=1) - linear @ centre]
 
 
 def _read_model(file: BufferedReader) -> tuple[NDArray, NDArray, NDArray]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -27,8 +27,8 @@ class Entry(NamedTuple):
     where: str
 
 
-def read_kaldi(path: FilePath) -> dict[str, NDArray]:
-    """Read a Kaldi archive, or the entries that an ``.scp`` file lists.
+def read_kaldi(path: FilePath) -> Any:
+    """Read a Kaldi archive, the entries that an ``.scp`` file lists, or a lone array.
 
     Binary, compressed and text archives are read, and so are an index's
     ranges, such as ``[0:99,0:12]``. Commands are refused, never run.
@@ -42,7 +42,8 @@ def read_kaldi(path: FilePath) -> dict[str, NDArray]:
     -------
     arrays : dict of str to ndarray
         By key, in the file's order: matrices of shape (n_frames, n_features),
-        or vectors of shape (n_values,).
+        or vectors of shape (n_values,). A file without keys, such as
+        ``mean.vec`` or ``transform.mat``, gives its one array instead.
 
     Examples
     --------
@@ -59,6 +60,9 @@ def read_kaldi(path: FilePath) -> dict[str, NDArray]:
         return {key: read_entry(entry, path.parent) for key, entry in read_keyed(path).items()}
     arrays: dict[str, NDArray] = {}
     with path.open("rb") as file:
+        if re.match(rb"\0B|[ \t]*\[\s", file.peek()):
+            with _reading(str(path)):
+                return read_object(file)
         while True:
             with _reading(f"{path}, entry {len(arrays) + 1}"):
                 if not (key := read_token(file).decode()):

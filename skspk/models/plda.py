@@ -1,6 +1,5 @@
 """Probabilistic linear discriminant analysis, as a classifier of vectors."""
 
-import os
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +10,8 @@ from skspk._base.models import Models
 from skspk._base.validation import check_choice, check_labels
 from skspk.gmm import plda
 from skspk.gmm.mixture import Array
-from skspk.io._plda import check_plda, read_plda
+from skspk.io._plda import check_plda, read_plda, read_preparation
+from skspk.io._table import FilePath
 from skspk.models._scatter import measure, named_vectors
 from skspk.models.vectors import VectorClassifier, add_totals
 
@@ -33,9 +33,10 @@ class PLDAScorer(VectorClassifier):
     length_norm : bool or "kaldi", default=True
         Scale each centred vector to one length. ``"kaldi"`` scales after the projection instead,
         and a speaker's mean rather than their vectors, as ``ivector-plda-scoring`` does.
-    pretrained : tuple of three arrays, default=None
+    pretrained : tuple of three or four arrays, default=None
         The ``mean_``, ``components_`` and ``between_variances_`` of a trained model, as
-        :meth:`from_kaldi` sets them. ``fit`` then only enrols.
+        :meth:`from_kaldi` sets them. ``fit`` then only enrols. A fourth is the affine matrix of a
+        recipe's ``mean`` and ``transform``.
 
     Attributes
     ----------
@@ -67,21 +68,26 @@ class PLDAScorer(VectorClassifier):
         *,
         shrinkage: str | float = "auto",
         length_norm: bool | str = True,
-        pretrained: tuple[Array, Array, Array] | None = None,
+        pretrained: tuple[Array, ...] | None = None,
     ) -> None:
         self.shrinkage = shrinkage
         self.length_norm = length_norm
         self.pretrained = pretrained
 
     @classmethod
-    def from_kaldi(cls, path: str | os.PathLike[str]) -> Self:
+    def from_kaldi(
+        cls, path: FilePath, *, mean: FilePath | None = None, transform: FilePath | None = None
+    ) -> Self:
         """Open a binary or text ``<Plda>`` file, as a fitted scorer with nobody enrolled.
 
-        It scores as ``ivector-plda-scoring`` does with ``--num-utts`` and its other defaults, so
-        give it vectors that are prepared as for that program. Cloning and fitting keep the model.
+        It scores as ``ivector-plda-scoring --num-utts`` does. Cloning and fitting keep the model.
+        Given a recipe's ``mean.vec`` and any ``transform.mat``, it takes raw vectors: as in the
+        recipe, a speaker's are averaged, then centred, transformed and scaled to one length.
         """
-        model = read_plda(path)
-        return cls(length_norm="kaldi", pretrained=model).fit(model[0][None], [-1])
+        model: tuple[Array, ...] = read_plda(path)
+        if mean is not None or transform is not None:
+            model += (read_preparation(mean, transform, len(model[0])),)
+        return cls(length_norm="kaldi", pretrained=model).fit([[0] * _n_inputs(model)], [-1])
 
     def fit(self, X: Any, y: ArrayLike, speakers: ArrayLike | None = None) -> Self:  # type: ignore[override]
         """Learn from the rows labelled -1, whose speakers ``speakers`` names; enrol the others.
@@ -145,12 +151,17 @@ class PLDAScorer(VectorClassifier):
         return bool(self.length_norm) and self.n_features_in_ > 1
 
     def _project(self, probes: Any) -> Array:
+        if self.pretrained and len(self.pretrained) > 3:  # The rest waits for a speaker's mean.
+            affine = self.pretrained[3]
+            return self._check_vectors(probes) @ affine[:, :-1].T + affine[:, -1]
         vectors: Array = self._check_vectors(probes) - self.mean_
         if self._scales_lengths() and self.length_norm != "kaldi":
             vectors = plda.normalise_length(vectors)
         return vectors @ self.components_.T
 
     def _as_kaldi_scales(self, means: Array, counts: Any) -> Array:
+        if self.pretrained and len(self.pretrained) > 3:
+            means = (plda.normalise_length(means) - self.mean_) @ self.components_.T
         if self._scales_lengths() and self.length_norm == "kaldi":
             return plda.normalise_length(means, self.between_variances_ + 1 / counts)
         return means
@@ -169,12 +180,16 @@ class PLDAScorer(VectorClassifier):
         return enrolled.expand(self._as_kaldi_scales(self._project(probes), 1))
 
 
+def _n_inputs(model: Any) -> int:
+    return np.shape(model[3])[1] - 1 if len(model) > 3 else len(model[0])
+
+
 def _check_model(model: Any, X: Array) -> tuple[Array, Array, Array]:
-    mean, components, between = (np.asarray(part, np.float64) for part in model)
+    mean, components, between = (np.asarray(part, np.float64) for part in model[:3])
     check_plda(mean, components, between)
-    if X.shape[1] != len(mean):
+    if X.shape[1] != (size := _n_inputs(model)):
         raise ValueError(
-            f"X has {X.shape[1]} features, but the PLDA model was trained on {len(mean)}. Apply "
-            "the transform that its vectors went through, such as a Kaldi recipe's transform.mat."
+            f"X has {X.shape[1]} features, but the PLDA model was trained on {size}. For raw "
+            "vectors, give from_kaldi the recipe's mean.vec and transform.mat."
         )
     return mean, components, between

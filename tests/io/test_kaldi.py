@@ -124,3 +124,23 @@ def test_commands_are_never_run(tmp_path):
         with pytest.raises(ValueError, match="never run"):
             read_kaldi(path)
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (ENTRY[2:], MATRIX),
+        (b"\0BDV " + struct.pack("<bi2d", 4, 2, 1.5, -2), [1.5, -2]),
+        (b" [ 1.5 -2 ]\n", [1.5, -2]),
+        (b" [\n  1 2 \n  3 4 ]\n", [[1, 2], [3, 4]]),
+    ],
+    ids=["matrix", "vector", "text vector", "text matrix"],
+)
+def test_a_file_without_keys_gives_its_array(tmp_path, content, expected):
+    (path := tmp_path / "lone").write_bytes(content)
+    assert_array_equal(read_kaldi(path), expected)
+    path.write_bytes(content[:-3])
+    with pytest.raises(ValueError, match="lone cannot be read: it is truncated"):
+        read_kaldi(path)
+    path.write_bytes(b"[noise] " + content)
+    assert_array_equal(read_kaldi(path)["[noise]"], expected)

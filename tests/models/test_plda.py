@@ -178,3 +178,74 @@ def test_a_saved_kaldi_model_still_survives_fitting(tmp_path):
     skspk.save(PLDAScorer.from_kaldi(tmp_path / "plda"), tmp_path / "saved")
     scorer = clone(skspk.load(tmp_path / "saved")).fit(np.eye(2), [0, 1])
     assert scorer.components_.tolist() == [[2, 0], [1, 3]]
+
+
+@pytest.fixture
+def recipe(tmp_path, monkeypatch):
+    """What ivector-mean, ivector-compute-lda and ivector-compute-plda made of random vectors."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mean.vec").write_text(" [ 3.260417 -1.0155 1.862667 0.1775 ]\n")
+    (tmp_path / "transform.mat").write_text(
+        " [\n  1.63301 0.1676144 -0.1734752 0.1043015 2.492951e-07 \n"
+        "  -0.02816858 1.541618 0.616627 -0.1722893 -3.264089e-08 \n"
+        "  0.07704837 0.7759159 -1.470144 0.2636456 -1.75042e-07 ]\n"
+    )
+    (tmp_path / "plda").write_text(
+        "<Plda>  [ -0.04300173 -0.005554018 0.05437894 ]\n [\n  -2.319056 -0.3570034 0.3422033 \n"
+        "  -0.09275242 2.120154 0.250461 \n  0.1979197 -0.2213467 2.092448 ]\n"
+        " [ 9.078491 2.257838 1.045788 ]\n</Plda> "
+    )
+    return tmp_path
+
+
+@pytest.mark.usefixtures("recipe")
+def test_raw_vectors_score_as_in_kaldis_recipe():
+    X = np.array(
+        [
+            [6.79, -1.37, 3.19, 2.05],
+            [7.14, -2.12, 3.23, -0.84],
+            [5.69, -1.67, 3.07, 0.37],
+            [8.4, -1.32, 2.31, 0.71],
+            [6.04, -0.7, 2.67, 2.41],
+            [5.81, -2.3, 2.9, 1.12],
+            [2.27, -1.17, 2.08, 0.26],
+        ]
+    )
+    # From the scoring command of egs/sre16/v2/run.sh, run with Kaldi 5.5.1172.
+    expected = np.array([[2.41737, 2.301316], [1.760763, 2.350551], [-17.65831, -24.96741]])
+    scorer = PLDAScorer.from_kaldi("plda", mean="mean.vec", transform="transform.mat")
+    at_once = clone(scorer).fit(X[:4], ["ann", "bob", "bob", "bob"])
+    skspk.save(skspk.enroll(scorer, X[:2], ["ann", "bob"]), "saved")
+    appended = skspk.enroll(skspk.load("saved"), X[2:4], "bob", append=True)
+    for system in (at_once, appended):
+        assert_allclose(system.score_matrix(X[4:]), expected, atol=1e-4, rtol=0)
+    pair = skspk.score_trial_list(scorer, Trials(["a"], ["b"]), {"a": X[0], "b": X[4]})
+    assert_allclose(pair, expected[0, 0], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "mean"), [("1 0 0\n0 1 0\n0 0 1", 1), ("1 0 0 2\n0 1 0 2\n0 0 1 2", 3)]
+)
+def test_a_transform_may_have_an_offset_or_be_left_out(recipe, matrix, mean):
+    for name, text in {"ones": "1 1 1", "mean": f"{mean} " * 3, "matrix": f"\n{matrix}"}.items():
+        (recipe / name).write_text(f" [ {text} ]\n")
+    X = np.random.default_rng(0).normal(size=(4, 3))
+    prepared = np.sqrt(3) * (X - 1) / np.linalg.norm(X - 1, axis=1, keepdims=True)
+    expected = PLDAScorer.from_kaldi("plda").fit(prepared, range(4)).score_matrix(prepared)
+    for files in ({"mean": "ones"}, {"mean": "mean", "transform": "matrix"}):
+        scorer = PLDAScorer.from_kaldi("plda", **files).fit(X, range(4))
+        assert_allclose(scorer.score_matrix(X), expected, atol=1e-9)
+
+
+@pytest.mark.usefixtures("recipe")
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"transform": "transform.mat"}, "mean must be a file of one vector"),
+        ({"mean": "transform.mat", "transform": "mean.vec"}, "one vector.*not transform.mat"),
+        ({"mean": "mean.vec"}, "the 4 values of mean.vec to the PLDA model's 3"),
+    ],
+)
+def test_a_recipes_files_must_fit_together(files, cause):
+    with pytest.raises(ValueError, match=cause):
+        PLDAScorer.from_kaldi("plda", **files)
