@@ -30,6 +30,11 @@ class Corpus(Columns):
     ['enroll', 'test', 'test']
     """
 
+    def __repr__(self) -> str:
+        counts = [f"{count_table_rows(self):,} utterances"]
+        counts += [f"{len(set(self[k])):,} {k}s" for k in ("speaker", "session") if k in self]
+        return f"<Corpus of {', '.join(counts)}; columns: {', '.join(self)}>"
+
     def __add__(self, other: Mapping[str, Any]) -> Self:
         if not isinstance(other, Mapping):
             return NotImplemented

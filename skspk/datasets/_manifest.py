@@ -21,8 +21,8 @@ from skspk.io.identifiers import existing_file
 from skspk.io.kaldi import Entry, read_entry
 
 _SPELLINGS = {
-    "path": ["path", "filepath", "audiopath", "file", "filename", "wav", "audio"],
-    "speaker": ["speaker", "speakerid", "spk", "spkid"],
+    "path": ["path", "filepath", "audiopath", "file", "filename", "wav", "audio", "audiofilepath"],
+    "speaker": ["speaker", "speakerid", "spk", "spkid", "label"],
     "session": ["session", "sessionid"],
     "role": ["role"],
     "sex": ["sex", "gender"],

@@ -4,6 +4,7 @@ Every cell stays text until it is asked for as a number, so `007` and `NA` are n
 """
 
 import csv
+import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from statistics import median_high
 import numpy as np
 from numpy.typing import NDArray
 
+from skspk._base.columns import is_missing
 from skspk._base.messages import quote
 
 FilePath = str | os.PathLike[str]
@@ -94,6 +96,11 @@ def read_table(
     punctuation. The header is the first line to have all the `required` columns.
     """
     lines = read_lines(path)
+    if re.search(r'^[ \t[]*\{\s*"[^"]', "\n".join(lines[:_HEAD]), re.M):
+        table = _read_json_lines(path, lines, spellings)
+        if missing := [name for name in required if name not in table.named]:
+            raise ValueError(f"{path} has no key {missing[0]!r} in its lines. Add or rename it.")
+        return table
     delimiter, n_skipped, header = _find_header(path, lines, spellings, required)
     if not header:
         delimiter = _guess_delimiter(lines, len(required))
@@ -120,6 +127,22 @@ def read_table(
     named = {name: columns[index] for name, index in _locate(path, header, spellings).items()}
     headed = [pair for pair in zip(header, columns, strict=False) if pair[0]]
     return Table(path, numbers, [column for column in columns if any(column)], named, headed)
+
+
+def _read_json_lines(path: FilePath, lines: list[str], spellings: Mapping) -> Table:
+    rows: dict[int, dict] = {}
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                rows[number] = {**json.loads(line, parse_float=str)}
+        except (ValueError, TypeError, RecursionError):
+            raise ValueError(f"{path}, line {number}: JSON needs a whole object a line.") from None
+    keys = list(dict.fromkeys(key for row in rows.values() for key in row))
+    cells = ([row.get(key) for row in rows.values()] for key in keys)
+    columns = [["" if is_missing(cell) else str(cell).strip() for cell in each] for each in cells]
+    places = _locate(path, ["start" if key == "offset" else key for key in keys], spellings)
+    named = {name: columns[index] for name, index in places.items()}
+    return Table(path, list(rows), columns, named, list(zip(keys, columns, strict=True)))
 
 
 def _split(

@@ -291,3 +291,42 @@ def test_errors_quote_little_of_their_input(make, files):
     with pytest.raises((ValueError, FileNotFoundError)) as error:
         load_corpus(make("a.wav", files=files))
     assert 0 < str(error.value).count("Z") <= 200
+
+
+def test_a_manifest_of_json_lines_is_read(make):
+    lines = [
+        '{"audio_filepath": "a.wav", "offset": 0, "duration": 0.004, "label": "007"}',
+        '{"label": 12, "duration": 0.005, "offset": 0.004, "audio_filepath": "a.wav", "age": 30}',
+        "",
+        '{"audio_filepath": "b.wav", "duration": 0.01, "label": "Zo\\u00eb, \\"Z\\"", "age": null}',
+    ]
+    folder = make("a.wav", "b.wav", files={"train.json": "\r\n".join(lines)})
+    corpus, a = load_corpus(folder / "train.json"), str(folder / "a.wav")
+    stretches = [Recording(a, None, 0, 0.004), Recording(a, None, 0.004, 0.004 + 0.005)]
+    assert corpus.data.tolist() == [*stretches, str(folder / "b.wav")]
+    assert corpus.speaker.tolist() == ["007", "12", 'Zoë, "Z"']
+    np.testing.assert_array_equal(corpus.age, [np.nan, 30, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"path": "a.wav", "label": "x"}\n\n{"path": "a.w', "line 3: JSON needs a whole object"),
+        ('[\n{"path": "a.wav", "label": "x"}]', "line 1: JSON needs a whole object"),
+        ('# A title\n{"path": "a.wav", "label": "x"}', "line 1: JSON needs a whole object"),
+        ('{"path": "a.wav", "text": "x"}', "no key 'speaker'"),
+        ('{"path": "a.wav", "label": "x"}\n{"label": "y"}', "line 2: the path is missing"),
+    ],
+)
+def test_faulty_json_lines_are_explained(make, text, cause):
+    with pytest.raises(ValueError, match=rf"m\.json.*{cause}"):
+        load_corpus(make("a.wav", files={"m.json": text}) / "m.json")
+
+
+def test_a_corpus_prints_as_a_summary(make):
+    corpus = load_corpus(make("ann/x/1.wav", "ann/x/2.wav", "ann/y/1.wav", "bob/x/1.wav"))
+    assert str(corpus) == repr(corpus)
+    assert str(corpus) == (
+        "<Corpus of 4 utterances, 2 speakers, 3 sessions; "
+        "columns: data, target, speaker, session, utterance>"
+    )
