@@ -8,14 +8,15 @@ import numpy as np
 import skspk
 from benchmarks.common import markdown_table
 from benchmarks.decisions.material import DATA, HALVES
-from benchmarks.decisions.sections import CONDITIONS, SECTIONS, Bench, Figure
+from benchmarks.decisions.sections import ROWS, SECTIONS, Bench, Figure
 from benchmarks.decisions.trials import FALSE_ACCEPT_RATE, with_only
 from skspk.datasets import load_corpus
 
 LEGEND = """\
-Asked for 1% false accepts; enrolled on 15 s and tested on 5 s, unless stated. A cell is the figure
-(events/trials) [must; aim], and ✗ marks a missed must. False accepts are those of people who are
-not enrolled. A refused clip is rejected, and so is every claim to a speaker refused at enrolment.
+Asked for 1% false accepts; LibriSpeech enrols on 15 s and is tested on 5 s, unless stated, and the
+other corpora use their files as they are. A cell is the figure (events/trials) [must; aim], and ✗
+marks a missed must. False accepts are those of people who are not enrolled.
+A refused clip is rejected, and so is every claim to a speaker refused at enrolment.
 """
 
 
@@ -38,9 +39,9 @@ def parse_arguments() -> argparse.Namespace:
         help="apply a network's limits; without --model, fit a verifier with it on the background",
     )
     add("--save", metavar="FILE", help="keep the verifier that is measured")
-    add("--half", choices=HALVES, default="confirming", help="of LibriSpeech's speakers")
+    add("--half", choices=HALVES, default="reporting", help="of the speakers and languages")
     add("--sections", nargs="+", choices=SECTIONS)
-    add("--rows", nargs="+", choices=CONDITIONS, help="only these channels")
+    add("--rows", nargs="+", choices=ROWS, help="only these corpora or channels")
     add("--quick", action="store_true", help="4 clips of each speaker in place of 10")
     return parser.parse_args()
 
@@ -55,11 +56,12 @@ def main() -> int:
         skspk.save(verifier, args.save)
     verifier.set_params(false_accept_rate=FALSE_ACCEPT_RATE)
     n_clips = 4 if args.quick else 10
-    bench = Bench(verifier, args.network, args.half, n_clips, args.rows or list(CONDITIONS))
+    bench = Bench(verifier, args.network, args.half, n_clips, args.rows or ROWS)
 
     print(LEGEND)
     figures = []
-    for name in args.sections or (["channels", "held-out", "bands"] if args.rows else SECTIONS):
+    by_row = ["real", "channels", "held-out", "bands", "oddities"]
+    for name in args.sections or (by_row if args.rows else SECTIONS):
         title, measure = SECTIONS[name]
         if rows := list(measure(bench)):
             table = markdown_table(list(rows[0]), [list(row.values()) for row in rows])

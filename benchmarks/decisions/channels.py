@@ -9,9 +9,17 @@ import soundfile
 import soxr
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy import signal
+from scipy import linalg, signal
 
-from benchmarks.decisions.material import RATE, Audio, Channel, on_phones, recordings, sounds
+from benchmarks.decisions.material import (
+    RATE,
+    Audio,
+    Channel,
+    middle,
+    on_phones,
+    recordings,
+    sounds,
+)
 
 CALL_RATE = 8000
 
@@ -110,7 +118,7 @@ def many_places(*kinds: str) -> Channel:
 @cache
 def _crowd() -> NDArray:
     """Eight voices at once, of people who are neither in the background nor among the readers."""
-    voices = [own[0] / _rms(own[0]) for own in on_phones("adults").sessions.values()]
+    voices = [samples / _rms(samples) for samples, _ in on_phones("all", "adults").clips]
     speech = np.concatenate(voices)
     return speech[: len(speech) // 8 * 8].reshape(8, -1).sum(axis=0)
 
@@ -132,6 +140,47 @@ def gain_control(speech: NDArray, rng: Generator) -> Audio:
     power = signal.lfilter([1 - keep], [1, -keep], (speech / _rms(speech)) ** 2)
     compressed = speech * np.maximum(power, 10**-2.5) ** (-3 / 8)
     return np.clip(0.1 * compressed / _rms(compressed), -1, 1).astype(np.float32), RATE
+
+
+def whisper(speech: NDArray, rng: Generator) -> Audio:
+    """Each 32 ms keeps its envelope, of order 18, and is excited by noise."""
+    size, order = 512, 18
+    window, whispered = signal.get_window("hann", size), np.zeros(len(speech))
+    for start in range(0, len(speech) - size, size // 2):
+        frame = speech[start : start + size] * window
+        lags = np.correlate(frame, np.r_[frame, np.zeros(order)])[::-1]
+        lags[0] = lags[0] * (1 + 1e-6) + 1e-12
+        predictor = linalg.solve_toeplitz(lags[:-1], lags[1:])
+        gain = np.sqrt((lags[0] - predictor @ lags[1:]) / size)
+        noise = signal.lfilter([gain], np.r_[1, -predictor], rng.standard_normal(size))
+        whispered[start : start + size] += noise * np.sqrt(window)
+    return _unclipped(whispered), RATE
+
+
+def wrong_rate(speech: NDArray, rng: Generator) -> Audio:
+    """Samples at 22,050 Hz that are said to be at 16 kHz."""
+    return soxr.resample(speech, RATE, 22050), RATE
+
+
+def beep(seconds: float, decibels: float) -> Channel:
+    """A tone of 1 kHz comes first, so much louder than the speech."""
+    tone = np.sqrt(2) * np.sin(2 * np.pi * 1000 / RATE * np.arange(round(seconds * RATE)))
+
+    def add(speech: NDArray, rng: Generator) -> Audio:
+        return _unclipped(np.r_[tone * _rms(speech) * 10 ** (decibels / 20), speech]), RATE
+
+    return add
+
+
+def prompt(seconds: float) -> Channel:
+    """One recorded voice comes first, after up to 20 ms of silence, so that no frames line up."""
+
+    def add(speech: NDArray, rng: Generator) -> Audio:
+        voice = middle(on_phones("all", "adults").clips[0][0], seconds)
+        faint = rng.normal(0, 1e-3 * _rms(speech), rng.integers(RATE // 50))
+        return _unclipped(np.r_[faint, voice * _rms(speech) / _rms(voice), speech]), RATE
+
+    return add
 
 
 def among_room_tone(speech: NDArray, rng: Generator) -> Audio:

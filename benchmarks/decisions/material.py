@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import soundfile
@@ -18,10 +18,18 @@ from benchmarks.common import MANIFEST
 DATA = MANIFEST.parent.parent
 RATE = 16000
 ENROLMENT_SECONDS, CLIP_SECONDS, ADULT_AGE = 15, 5, 16
-HALVES = {"confirming": slice(1, None, 2), "choosing": slice(0, None, 2), "all": slice(None)}
+HALVES = {"reporting": slice(1, None, 2), "choosing": slice(0, None, 2), "all": slice(None)}
 
 Audio = tuple[NDArray, int]
 Channel = Callable[[NDArray, np.random.Generator], Audio]
+
+
+class Group(NamedTuple):
+    """People who are tried against each other: the clips that enrol some, and everyone's tests."""
+
+    enrolments: dict[str, list[Audio]]
+    clips: list[Audio]
+    speakers: NDArray
 
 
 @dataclass(frozen=True)
@@ -35,9 +43,15 @@ class People:
         """The same tests, with only the first speakers to enrol."""
         return replace(self, enrolment=dict(list(self.enrolment.items())[:n_speakers]))
 
-    def enrolments(self, channel: Channel) -> dict[str, Audio]:
+    def enrolments(
+        self, channel: Channel, n_clips: int = 1, seconds: float | None = None
+    ) -> dict[str, list[Audio]]:
+        """Each speaker's speech in ``n_clips`` equal parts, or the middle ``seconds`` of each."""
         rng = np.random.default_rng(0)
-        return {name: channel(speech, rng) for name, speech in self.enrolment.items()}
+        return {
+            name: [channel(middle(part, seconds), rng) for part in np.array_split(speech, n_clips)]
+            for name, speech in self.enrolment.items()
+        }
 
     def tests(
         self, channel: Channel, n_clips: int, seconds: float = CLIP_SECONDS
@@ -46,13 +60,17 @@ class People:
         rng, clips, speakers = np.random.default_rng(1), [], []
         # A short clip is the middle of a usual one, or many would be a file's opening silence.
         whole = max(seconds, CLIP_SECONDS)
-        middle = slice(round((whole - seconds) / 2 * RATE), round((whole + seconds) / 2 * RATE))
         for name, sessions in self.sessions.items():
-            in_turn = chain(*zip_longest(*(cut(own, whole)[:, middle] for own in sessions)))
+            in_turn = chain(*zip_longest(*(cut(own, whole) for own in sessions)))
             for clip in [clip for clip in in_turn if clip is not None][:n_clips]:
-                clips.append(channel(clip, rng))
+                clips.append(channel(middle(clip, seconds), rng))
                 speakers.append(name)
         return clips, np.array(speakers)
+
+
+def middle(samples: NDArray, seconds: float | None) -> NDArray:
+    length = len(samples) if seconds is None else min(len(samples), round(seconds * RATE))
+    return samples[(len(samples) - length) // 2 :][:length]
 
 
 def cut(samples: NDArray, seconds: float) -> NDArray:
@@ -86,8 +104,8 @@ def _people(corpus: str, rows: Iterable[dict[str, str]]) -> People:
 
 
 @cache
-def readers(half: str = "confirming") -> People:
-    """LibriSpeech's speakers. The choosing half chose the defaults, and the other confirms them."""
+def readers(half: str = "reporting") -> People:
+    """LibriSpeech's speakers. The choosing half chose the defaults, and the other is reported."""
     rows = _table(DATA / "librispeech" / "manifest.csv")
     enrolled, tested = (
         {row["speaker"] for row in rows if row["role"] == role} for role in ("enroll", "test")
@@ -96,12 +114,46 @@ def readers(half: str = "confirming") -> People:
     return _people("librispeech", (row for row in rows if row["speaker"] in chosen))
 
 
+def _group(corpus: str, rows: Iterable[dict[str, str]]) -> Group:
+    """The files as they are, each a clip."""
+    enrolments, clips, speakers = defaultdict(list), [], []
+    for row in rows:
+        if row["role"] == "enroll":
+            enrolments[row["speaker"]].append((read([DATA / corpus / row["path"]]), RATE))
+        elif row["role"] == "test":
+            clips.append((read([DATA / corpus / row["path"]]), RATE))
+            speakers.append(row["speaker"])
+    return Group(dict(enrolments), clips, np.array(speakers))
+
+
+def _half_of(corpus: str, column: str, half: str) -> list[dict[str, str]]:
+    """The rows outside the background that have every other value of a column."""
+    rows = [row for row in _table(DATA / corpus / "manifest.csv") if row["role"] != "background"]
+    chosen = sorted({row[column] for row in rows})[HALVES[half]]
+    return [row for row in rows if row[column] in chosen]
+
+
 @cache
-def on_phones(who: str = "everyone") -> People:
+def on_phones(half: str, who: str = "everyone") -> Group:
     """``"adults"``, ``"children"`` or ``"everyone"``. Each has one session, so misses are kind."""
     ages = {"children": range(ADULT_AGE), "adults": range(ADULT_AGE, 150), "everyone": range(150)}
-    rows = _table(DATA / "phones" / "manifest.csv")
-    return _people("phones", (row for row in rows if int(row["age"]) in ages[who]))
+    rows = _half_of("phones", "speaker", half)
+    return _group("phones", (row for row in rows if int(row["age"]) in ages[who]))
+
+
+@cache
+def commands(half: str, words: str) -> Group:
+    """Everyone enrols on one phrase, and is tested on the ``"same"`` words or on ``"other"``."""
+    rows = _half_of("commands", "speaker", half)
+    return _group("commands", (r for r in rows if r["role"] == "enroll" or r["words"] == words))
+
+
+@cache
+def languages(half: str) -> list[Group]:
+    """The speakers of each language. Impostors of another would be too easy."""
+    rows = _half_of("languages", "language", half)
+    names = sorted({row["language"] for row in rows})
+    return [_group("languages", (r for r in rows if r["language"] == name)) for name in names]
 
 
 @cache

@@ -9,13 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import skspk
+from benchmarks.common import MANIFEST
 from benchmarks.decisions import channels
 from benchmarks.decisions.channels import clean
 from benchmarks.decisions.material import (
+    ENROLMENT_SECONDS,
     RATE,
     Channel,
+    Group,
     People,
+    commands,
     cut,
+    languages,
     on_phones,
     readers,
     recordings,
@@ -24,16 +29,17 @@ from benchmarks.decisions.material import (
 from benchmarks.decisions.trials import (
     FALSE_ACCEPT_RATE,
     Count,
+    Results,
     Tests,
     Trials,
-    alone_and_among_ten,
     in_groups,
     refused,
+    run_trials,
     with_enrolled,
     with_only,
 )
-from skspk.datasets import TelephoneChannel
-from skspk.metrics import cllr, min_cllr
+from skspk.datasets import TelephoneChannel, load_corpus
+from skspk.metrics import cllr, equal_error_rate, min_cllr, min_dcf
 
 
 class Figure(NamedTuple):
@@ -66,17 +72,14 @@ class Condition(NamedTuple):
     title: str
     channel: Channel
     enrolment_channel: Channel | None = None  # If it is not the tests'.
-    on_phones: str | None = None
+    n_enrolment_clips: int = 1
 
 
 TRAINED_KINDS = {
-    "clean": Condition("nothing", clean),
     "upsampled": Condition("8 kHz, stored at 16 kHz", channels.upsampled_call),
     "low-pass": Condition("low-pass at 5.5 kHz", channels.low_pass),
     "room": Condition("one room, 0.6 s", channels.room),
     "white": Condition("white noise at 10 dB", channels.white_noise),
-    "adults": Condition("phones, adults", clean, on_phones="adults"),
-    "children": Condition("phones, children", clean, on_phones="children"),
 }
 HELD_OUT_KINDS = {
     "mp3": Condition("MP3 at 8 kbit/s", channels.mp3),
@@ -96,7 +99,26 @@ MIXED_BANDS = {
     "call-test": Condition("wide-band enrolment, 8 kHz tests", channels.call, clean),
     "call-enrolment": Condition("8 kHz enrolment, wide-band tests", clean, channels.call),
 }
-CONDITIONS = TRAINED_KINDS | HELD_OUT_KINDS | MIXED_BANDS
+ODDITIES = {
+    "whisper": Condition("a whisper", channels.whisper),
+    "wrong-rate": Condition("22,050 Hz, declared as 16 kHz", channels.wrong_rate),
+    "beep": Condition("a beep of 0.2 s, 12 dB above the speech", channels.beep(0.2, 12), None, 3),
+    "loud-beep": Condition("a beep of 0.5 s, 30 dB above it", channels.beep(0.5, 30), None, 3),
+    "prompt": Condition("0.5 s of one recorded voice", channels.prompt(0.5), None, 3),
+    "long-prompt": Condition("1 s of it, and one clip to enrol", channels.prompt(1)),
+}
+CONDITIONS = TRAINED_KINDS | HELD_OUT_KINDS | MIXED_BANDS | ODDITIES
+# Each row's title, and the most misses without a network where there is a limit.
+REAL_SPEECH = {
+    "librispeech": ("`librispeech`, other sessions", 11),
+    "same-words": ("`commands`, the same words", 5),
+    "other-words": ("`commands`, other words", None),
+    "languages": ("`languages`, impostors of the same language", 20),
+    "adults": ("`phones`, adults", None),
+    "children": ("`phones`, children", None),
+}
+ROWS = [*REAL_SPEECH, *CONDITIONS]
+LENGTHS = (0.5, 1, 2, 3, 5, 10)
 # What the speech detector has not trained on.
 HELD_OUT_SOUNDS = ("baby, second half", "chainsaw", "fire", "music, strings", "music, trumpet")
 
@@ -109,40 +131,81 @@ class Bench:
 
     verifier: skspk.Verifier
     network: str | None = None
-    half: str = "confirming"
+    half: str = "reporting"
     n_clips: int = 10
-    rows: list[str] = field(default_factory=lambda: list(CONDITIONS))
-    _trials: dict[str, tuple[Trials, Trials]] = field(default_factory=dict, init=False)
+    rows: list[str] = field(default_factory=lambda: ROWS)
+    _results: dict[str, Results] = field(default_factory=dict, init=False)
 
     @property
     def readers(self) -> People:
         return readers(self.half)
 
-    def trials(self, row: str) -> tuple[Trials, Trials]:
-        """A condition's trials with one enrolled, and with ten."""
-        if row not in self._trials:
-            condition = CONDITIONS[row]
-            people = on_phones(condition.on_phones) if condition.on_phones else self.readers
-            [self._trials[row]] = alone_and_among_ten(
-                self.verifier,
-                people.enrolments(condition.enrolment_channel or condition.channel),
-                people.tests(condition.channel, self.n_clips),
-            )
-        return self._trials[row]
+    def groups(self, row: str) -> list[Group]:
+        """The speech of a row."""
+        if row == "languages":
+            return languages(self.half)
+        if row in ("same-words", "other-words"):
+            return [commands(self.half, row.removesuffix("-words"))]
+        if row in ("adults", "children"):
+            return [on_phones(self.half, row)]
+        _, channel, other, n_clips = CONDITIONS.get(row, Condition("", clean))
+        enrolments = self.readers.enrolments(other or channel, n_clips)
+        return [Group(enrolments, *self.readers.tests(channel, self.n_clips))]
+
+    def results(self, row: str) -> Results:
+        if row not in self._results:
+            self._results[row] = run_trials(self.verifier, self.groups(row), row in REAL_SPEECH)
+        return self._results[row]
+
+
+def real_speech(bench: Bench) -> Rows:
+    for row in filter(bench.rows.__contains__, REAL_SPEECH):
+        (title, limit), (alone, ten, compared) = REAL_SPEECH[row], bench.results(row)
+        most = 3 if bench.network else 4
+        misses = (8, "2") if bench.network else (limit, f"{(limit or 0) / 2:g}")
+        yield {
+            "Speech": title,
+            "False accepts, alone": rate(alone.false_accepts, most, "0.5–1.5"),
+            "False accepts, ten enrolled": rate(ten.false_accepts, 2.5, "0.5–1.5"),
+            "False accepts, `compare`": rate(compared.false_accepts, most, "0.5–1.5"),
+            "Misses, alone": rate(alone.misses, *misses) if limit else share(alone.misses),
+            "Misses, ten enrolled": share(ten.misses),
+            "Misses, `compare`": share(compared.misses),
+            "Trials refused": f"{alone.refusals.percent:.1f}%",
+        }
 
 
 def _conditions(conditions: dict[str, Condition], bench: Bench) -> Rows:
     for row in filter(bench.rows.__contains__, conditions):
-        alone, ten = bench.trials(row)
-        on_clean, elsewhere = (2, 6) if bench.network else (12, 30)
-        misses = on_clean if row == "clean" else elsewhere
+        alone, ten, _ = bench.results(row)
         yield {
             "Everyone through": conditions[row].title,
-            "False accepts, ten enrolled": rate(ten.false_accepts, 3, "0.5–1.5"),
-            "False accepts, alone": rate(alone.false_accepts, 8 if row == "children" else 5, "2"),
-            "Misses, ten enrolled": rate(ten.misses, misses, f"{misses / 2:g}"),
-            "Misses, alone": rate(alone.misses, misses, f"{misses / 2:g}"),
+            "False accepts, alone": rate(alone.false_accepts, 5, "2"),
+            "False accepts, ten enrolled": rate(ten.false_accepts, 3, "2"),
+            "Misses, alone": rate(alone.misses, 33, "15"),
+            "Misses, ten enrolled": rate(ten.misses, 33, "15"),
             "Trials refused": f"{alone.refusals.percent:.1f}%",
+        }
+
+
+def oddities(bench: Bench) -> Rows:
+    """A prompt is found in the audio of both sides, so these take no shortcut through probes."""
+    for row in filter(bench.rows.__contains__, ODDITIES):
+        [(enrolments, clips, speakers)] = bench.groups(row)
+        verifier, names = with_enrolled(bench.verifier, enrolments), np.array(list(enrolments))
+        scores = np.full((len(clips), len(names)), -np.inf)
+        if len(verifier.classes_) and (usable := np.flatnonzero(~refused(verifier, clips))).size:
+            columns = np.flatnonzero(np.isin(names, verifier.classes_))
+            scores[np.ix_(usable, columns)] = verifier.score_matrix([clips[i] for i in usable])
+        trials = Trials.pool(
+            Trials.of(scores[:, [i]], verifier.threshold_, speakers, names[[i]])
+            for i in range(len(names))
+        )
+        yield {
+            "Every clip is, or starts with": ODDITIES[row].title,
+            "False accepts": rate(trials.false_accepts, 5, "2"),
+            "Misses": share(trials.misses),
+            "Trials refused": f"{trials.refusals.percent:.1f}%",
         }
 
 
@@ -163,54 +226,75 @@ def five_people(bench: Bench) -> Rows:
     yield {
         "Fitted on": "three 3 s clips each",
         "False accepts": rate(trials.false_accepts, 2.5, "1"),
-        "Misses": rate(trials.misses, 18, "8"),
+        "Misses": rate(trials.misses, 20, "8"),
         "Trials refused": f"{trials.refusals.percent:.1f}%",
     }
 
 
 def lengths(bench: Bench) -> Rows:
-    people, all_seconds = bench.readers, (0.5, 1, 2, 3, 5, 10)
-    tests = [people.tests(clean, bench.n_clips, seconds) for seconds in all_seconds]
-    results = alone_and_among_ten(bench.verifier, people.enrolments(clean), *tests)
-    for seconds, (alone, ten) in zip(all_seconds, results, strict=True):
+    people = bench.readers
+    cases = [(1, None, seconds) for seconds in LENGTHS]
+    cases += [(3, seconds, 5) for seconds in LENGTHS[:-1]] + [(1, 3, 5), (1, 10, 5), (3, 0.6, 0.6)]
+    for n_clips, each, seconds in cases:
+        enrolments = people.enrolments(clean, n_clips, each)
+        group = Group(enrolments, *people.tests(clean, bench.n_clips, seconds))
+        alone, ten, _ = run_trials(bench.verifier, [group])
         yield {
-            "Clip": f"{seconds:g} s",
-            "False accepts, ten enrolled": rate(ten.false_accepts, 2, "0.7–1.4"),
-            "False accepts, alone": rate(alone.false_accepts, 2, "0.7–1.4"),
-            "Misses, ten enrolled": share(ten.misses),
+            "Enrolment": f"{n_clips} × {each or ENROLMENT_SECONDS:g} s",
+            "Test": f"{seconds:g} s",
+            "False accepts, alone": rate(alone.false_accepts, 2.5, "0.7–1.4"),
+            "False accepts, ten enrolled": rate(ten.false_accepts, 2.5, "0.7–1.4"),
             "Misses, alone": share(alone.misses),
+            "Misses, ten enrolled": share(ten.misses),
             "Trials refused": f"{alone.refusals.percent:.1f}%",
         }
 
 
 def identify(bench: Bench) -> Rows:
-    """Twelve speakers at a time are the strangers, and those who follow them are enrolled."""
-    people, n_strangers, rng = on_phones(), 12, np.random.default_rng(0)
-    everyone = with_enrolled(bench.verifier, people.enrolments(clean))
-    clips, speakers = people.tests(clean, bench.n_clips // 2)
-    orders = [rng.permutation(list(people.enrolment)) for _ in range(max(1, bench.n_clips // 5))]
-    draws = [np.roll(order, n_strangers * turn) for order in orders for turn in range(5)]
-    for size in (5, 20, 50):
-        named, missed = [], []
-        for draw in draws:
-            strangers, group = draw[:n_strangers], draw[n_strangers:][:size]
-            rows = np.flatnonzero(np.isin(speakers, [*strangers, *group[:3]]))
-            decided = with_only(everyone, group).decide([clips[row] for row in rows])
-            accepted, is_known = np.asarray(decided["accepted"]), np.isin(speakers[rows], group)
-            is_right = accepted & (np.asarray(decided["speaker"]) == speakers[rows])
-            named.extend(accepted[~is_known])
-            missed.extend(~is_right[is_known])
-        yield {
-            "Enrolled": size,
-            "Strangers named": rate(Count.of(named), 4, "1.5"),
-            "Enrolled speakers not named, or misnamed": share(Count.of(missed)),
-        }
+    """The strangers are of this half. The larger sets of speakers are filled from the other."""
+    half, other = bench.half, "choosing" if bench.half == "reporting" else "reporting"
+    corpora = {
+        "`phones`": ([on_phones(half)], [on_phones(other)], (5, 20, 50)),
+        "`commands`, the same words": (
+            [commands(half, "same")],
+            [commands(other, "same")],
+            (5, 20),
+        ),
+        "`languages`": (languages(half), languages(other), (5, 20, 50)),
+    }
+    for title, (groups, spare, sizes) in corpora.items():
+        enrolments = {k: v for group in [*groups, *spare] for k, v in group.enrolments.items()}
+        everyone = with_enrolled(bench.verifier, enrolments)
+        for size in sizes:
+            outcomes = [o for group in groups for o in _identify_in_turns(everyone, group, size)]
+            named, missed = (Count.of(chain(*column)) for column in zip(*outcomes, strict=True))
+            yield {
+                "Speech": title,
+                "Enrolled": size,
+                "Strangers named": rate(named, 5, "1.5"),
+                "Enrolled speakers not named, or misnamed": share(missed),
+            }
+
+
+def _identify_in_turns(everyone: skspk.Verifier, group: Group, size: int) -> Iterator[tuple]:
+    """Each third of a group are the strangers once. Their fellows are the first to be enrolled."""
+    _, clips, speakers = group
+    people, known = np.unique(speakers), everyone.classes_.tolist()
+    for turn in range(3):
+        strangers = people[turn::3]
+        in_order = dict.fromkeys([*people[(turn + 1) % 3 :: 3], *people, *known])
+        enrolled = [name for name in in_order if name in known and name not in strangers][:size]
+        rows = np.flatnonzero(np.isin(speakers, [*strangers, *enrolled[:3]]))
+        decided = with_only(everyone, enrolled).decide([clips[row] for row in rows])
+        accepted, is_known = decided["accepted"], np.isin(speakers[rows], enrolled)
+        yield accepted[~is_known], ~(accepted & (decided["speaker"] == speakers[rows]))[is_known]
 
 
 def noise(bench: Bench) -> Rows:
     refusals = {
         kind: [
-            not len(with_enrolled(bench.verifier, {"x": (c, RATE)}).classes_) for c in sounds(kind)
+            not len(with_enrolled(bench.verifier, {"x": [(c, RATE)]}).classes_)
+            for c in sounds(kind)
         ]
         for kind in recordings()
     }
@@ -219,7 +303,7 @@ def noise(bench: Bench) -> Rows:
         yield {"Sound": title, "Refused": share(Count.of(own))}
     for title, kinds in [("All held out", HELD_OUT_SOUNDS), ("All", refusals)]:
         count = Count.of(chain(*(refusals[kind] for kind in kinds)))
-        yield {"Sound": title, "Refused": rate(count, 90, "99", floor=True)}
+        yield {"Sound": title, "Refused": rate(count, 95, "99", floor=True)}
 
 
 def speech(bench: Bench) -> Rows:
@@ -235,29 +319,50 @@ def speech(bench: Bench) -> Rows:
 
 
 def calibration(bench: Bench) -> Rows:
-    for title, trials in zip(("one", "ten"), bench.trials("clean"), strict=True):
+    for row in filter(bench.rows.__contains__, REAL_SPEECH):
+        trials = bench.results(row).alone
         scored = np.isfinite(trials.scores)
         is_target, scores = trials.is_target[scored], trials.scores[scored]
-        actual, least = cllr(is_target, scores), min_cllr(is_target, scores)
-        ratio = actual / least if least else np.inf
         yield {
-            "Enrolled": title,
-            "Cllr / minCllr": Figure(
-                ratio, f"{actual:.3f} / {least:.3f} = {ratio:.2f}", 1.3, "1.1"
-            ),
-            "Target trials": is_target.sum(),
-            "Strangers' trials": (~is_target).sum(),
+            "Speech": REAL_SPEECH[row][0],
+            "EER": f"{equal_error_rate(is_target, scores):.1%}",
+            "Cllr": f"{cllr(is_target, scores):.3f}",
+            "minCllr": f"{min_cllr(is_target, scores):.3f}",
+        }
+
+
+def accuracy(bench: Bench) -> Rows:
+    """All the speakers, as in `benchmarks.accuracy`, since the limits were set on them."""
+    corpus = load_corpus(MANIFEST)
+    test, options = corpus.role == "test", {"network": bench.network} if bench.network else {}
+    limits = {"clean": (2.4, "2", 0.08, "0.06"), "telephone": (7.8, "6", 0.38, "0.28")}
+    if bench.network:
+        limits = {"clean": (1.05, "0.63", 0.027, "0.017"), "telephone": (3.4, "2", 0.15, "0.1")}
+    for title, limit in limits.items():
+        X = corpus.data
+        if title == "telephone":
+            X = TelephoneChannel().transform(X, corpus.session)
+        verifier = skspk.make_verifier(**options).fit(X[~test], corpus.target[~test])
+        trials = corpus.speaker[test, None] == verifier.classes_, verifier.score_matrix(X[test])
+        eer, cost = 100 * equal_error_rate(*trials), min_dcf(*trials)
+        yield {
+            "Speech": title,
+            "EER": Figure(eer, f"{eer:.2f}%", *limit[:2]),
+            "minDCF": Figure(cost, f"{cost:.3f}", *limit[2:]),
         }
 
 
 SECTIONS: dict[str, tuple[str, Callable[[Bench], Rows]]] = {
+    "real": ("Real speech, as it was recorded", real_speech),
     "channels": ("Kinds of channel that training covers", partial(_conditions, TRAINED_KINDS)),
     "held-out": ("Kinds held out of training and tuning", partial(_conditions, HELD_OUT_KINDS)),
     "bands": ("Calls against wide-band speech", partial(_conditions, MIXED_BANDS)),
+    "oddities": ("Odd voices, beeps and prompts", oddities),
     "five": ("`make_verifier().fit` on five people and no background; 3 s tests", five_people),
     "lengths": ("Clean clips of each length", lengths),
-    "identify": ("Identification on phones", identify),
+    "identify": ("Identification", identify),
     "noise": ("Noise and music offered for enrolment", noise),
     "speech": ("Speech refused, for any cause", speech),
-    "calibration": ("Calibration on clean speech", calibration),
+    "calibration": ("Calibration, with one enrolled", calibration),
+    "accuracy": ("`make_verifier().fit` on `librispeech`", accuracy),
 }

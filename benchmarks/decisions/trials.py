@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import skspk
-from benchmarks.decisions.material import Audio
+from benchmarks.decisions.material import Audio, Group
 from skspk import Verifier
 
 FALSE_ACCEPT_RATE = 0.01
@@ -63,12 +63,12 @@ class Trials(NamedTuple):
         return Count.of(np.isneginf(self.scores))
 
 
-def with_enrolled(empty: Verifier, enrolments: dict[str, Audio]) -> Verifier:
+def with_enrolled(empty: Verifier, enrolments: dict[str, list[Audio]]) -> Verifier:
     """A copy that holds everyone whose speech it does not refuse."""
     verifier = copy.copy(empty)
-    for name, audio in enrolments.items():
+    for name, clips in enrolments.items():
         with suppress(ValueError):
-            skspk.enroll(verifier, [audio], name)
+            skspk.enroll(verifier, clips, name)
     return verifier
 
 
@@ -111,7 +111,23 @@ class Tests:
         threshold = with_only(self.verifier, group).threshold_
         return Trials.of(self.scores(group), threshold, self.speakers, group)
 
-    def check_shortcuts(self, empty: Verifier, enrolments: dict[str, Audio]) -> None:
+    def compared(self, firsts: dict[str, Audio]) -> Trials:
+        """Each clip beside one clip of each speaker, as `Verifier.compare` scores them."""
+        names, others = np.array(list(firsts)), list(firsts.values())
+        scores = np.full((len(self.clips), len(names)), -np.inf)
+        usable = np.flatnonzero(~refused(self.verifier, others))
+        probes = self.verifier.make_probes([others[i] for i in usable])
+        rows, columns = np.indices((len(self.usable), len(usable))).reshape(2, -1)
+        one_way = self.verifier.score_probes(probes, self.probes, rows, columns)
+        other_way = self.verifier.score_probes(self.probes, probes, columns, rows)
+        scores[self.usable[rows], usable[columns]] = (one_way + other_way) / 2
+        row, column = self.usable[-1], usable[0]
+        direct = self.verifier.compare([self.clips[row]], [others[column]])
+        np.testing.assert_allclose(scores[row, column], direct, 1e-3, 1e-2)
+        is_target = self.speakers[:, None] == names
+        return Trials(is_target.ravel(), scores.ravel(), scores.ravel() >= self.verifier.threshold_)
+
+    def check_shortcuts(self, empty: Verifier, enrolments: dict[str, list[Audio]]) -> None:
         """Probes and `unenroll` must give what a user gets from `enroll` and `decide`."""
         if not len(self.usable):
             return
@@ -124,16 +140,22 @@ class Tests:
         np.testing.assert_array_equal(decided["accepted"], scores >= direct.threshold_)
 
 
-def alone_and_among_ten(
-    empty: Verifier, enrolments: dict[str, Audio], *test_sets: tuple[list[Audio], NDArray]
-) -> list[tuple[Trials, Trials]]:
-    """For each set of clips and their speakers: the trials with one enrolled, and with ten."""
-    everyone, results = with_enrolled(empty, enrolments), []
-    for clips, speakers in test_sets:
-        tests = Tests(everyone, clips, speakers)
+class Results(NamedTuple):
+    alone: Trials
+    among_ten: Trials
+    compared: Trials | None
+
+
+def run_trials(empty: Verifier, groups: Iterable[Group], compare: bool = False) -> Results:
+    """Try each group's clips with one of its speakers enrolled, with ten, and perhaps in pairs."""
+    alone, among_ten, compared = [], [], []
+    for enrolments, clips, speakers in groups:
+        tests = Tests(with_enrolled(empty, enrolments), clips, speakers)
         tests.check_shortcuts(empty, enrolments)
-        alone, ten = (
-            Trials.pool(map(tests.against, in_groups(list(enrolments), size))) for size in (1, 10)
-        )
-        results.append((alone, ten))
-    return results
+        alone += map(tests.against, in_groups(list(enrolments), 1))
+        among_ten += map(tests.against, in_groups(list(enrolments), 10))
+        if compare:
+            compared.append(tests.compared({name: own[0] for name, own in enrolments.items()}))
+    return Results(
+        Trials.pool(alone), Trials.pool(among_ten), Trials.pool(compared) if compare else None
+    )
