@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from skspk.features import CMSTransformer, NeuralEmbedder, ProsodicFeatures
@@ -11,6 +11,7 @@ from skspk.features.channels import RandomChannel
 from skspk.features.neural.sources import KNOWN_NETWORKS
 from skspk.models import UBM, ChannelWhitener, CosineScorer, ResidualGMM
 from skspk.scoring import Augmenter, BackgroundSampler, ScoreFusion
+from skspk.scoring.systems import audio_front_end
 
 # Impostors spread 75 times as widely under the GMMs as in cosines, so the GMMs have a fusion
 # weight of 1/8 in effect. With more, they bring their errors in poor channels along.
@@ -52,22 +53,36 @@ def gmm_system(n_components: int = 256, sample_rate: int | None = None, memory: 
 
 
 def is_default_system(system: Any) -> bool:
-    """Whether a system would learn just what `gmm_system` does, however it reads and caches."""
-    ours, theirs = gmm_system().get_params(), system.get_params()
+    """Whether a system is `gmm_system`, with or without a network, however it reads and caches."""
+    default, first = gmm_system(), audio_front_end(system)
+    if isinstance(first, NeuralEmbedder):
+        default = _fuse(default, first)
+    ours, theirs = default.get_params(), system.get_params()
 
     def agree(name: str) -> bool:
         if isinstance(ours[name], BaseEstimator):
             return type(ours[name]) is type(theirs[name])
-        return name.endswith(_NEUTRAL_PARAMETERS) or np.array_equal(ours[name], theirs[name])
+        is_neutral = f"__{name}".endswith(_NEUTRAL_PARAMETERS)
+        return is_neutral or np.array_equal(ours[name], theirs[name])
 
     return ours.keys() == theirs.keys() and all(map(agree, ours))
 
 
+def as_embedder(network: Any) -> NeuralEmbedder:
+    """A network's name, file or content, as an estimator; or that estimator."""
+    return network if isinstance(network, NeuralEmbedder) else NeuralEmbedder(network)
+
+
 def with_network(gmms: Any, network: Any, sample_rate: int | None, memory: Any) -> ScoreFusion:
     """Fuse a system with the whitened cosine of a network's embeddings."""
-    embedder = NeuralEmbedder(network, sample_rate=sample_rate, memory=memory)
-    if not (isinstance(network, str) and network in KNOWN_NETWORKS):
+    embedder = as_embedder(network)
+    if not (isinstance(embedder.model, str) and embedder.model in KNOWN_NETWORKS):
         embedder = embedder.self_contained()  # The file may be gone by the time of saving.
+    given = {"sample_rate": sample_rate, "memory": memory}
+    return _fuse(gmms, clone(embedder).set_params(**{k: v for k, v in given.items() if v}))
+
+
+def _fuse(gmms: Any, embedder: NeuralEmbedder) -> ScoreFusion:
     pipeline = make_pipeline(embedder, ChannelWhitener(), CosineScorer(with_mean=False))
     cosines = BackgroundSampler(
         Augmenter(pipeline, background_seconds=0, simulator=RandomChannel())

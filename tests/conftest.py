@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import pytest
 import soundfile
 from sklearn.pipeline import make_pipeline
@@ -58,6 +60,17 @@ def manifest(voices, tmp_path_factory):
 @pytest.fixture(scope="session")
 def librispeech(shared_data):
     return load_corpus(shared_data / "librispeech" / "manifest.csv")
+
+
+@pytest.fixture(scope="module")
+def benchmark_modules(shared_data, pytestconfig):
+    """Lets a module import ``benchmarks``, and frees the speech that it reads."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(pytestconfig.rootpath)
+        yield
+        for reader in vars(import_module("benchmarks.decisions.material")).values():
+            if hasattr(reader, "cache_clear"):
+                reader.cache_clear()
 
 
 @pytest.fixture

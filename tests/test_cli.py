@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
+from networks import tiny_network
 from sklearn.utils import Bunch
 
 import skspk
@@ -397,6 +399,23 @@ def test_train_gives_its_options_and_speakers_to_the_default_verifier(run, manif
     monkeypatch.setattr(skspk.datasets, "fetch_librispeech", lambda evaluation: background)
     options = ["--network", "n.onnx", "--sample-rate", 8000, "--background", "librispeech"]
     assert "seen" in run("train", manifest, manifest.parent / "m", *options, "--c-fa", 3)[1]
-    assert (seen["network"], seen["sample_rate"], seen["c_fa"]) == ("n.onnx", 8000, 3)
+    assert (seen["network"].model, seen["sample_rate"], seen["c_fa"]) == ("n.onnx", 8000, 3)
     assert (seen["y"][-1], seen["speakers"][-1]) == ("-1", "background/19")
     assert len(set(seen["speakers"])) == 8 + 16 + 1
+
+
+def test_enroll_and_compare_take_a_network(run, corpus, tmp_path):
+    onnx.save(tiny_network(framework=None), network := tmp_path / "bare.onnx")
+    model, (first, second) = tmp_path / "team.skspk", corpus.data[:2]
+    assert "framework" in run("compare", first, second, "--network", network)[1]
+    options = ["--network", network, "--framework", "3d-speaker"]
+    fused = skspk.load_pretrained(skspk.NeuralEmbedder(network, framework="3d-speaker"))
+    expected = fused.compare([first], [second])[0]
+    assert run("compare", first, second, *options)[1]["llr"] == pytest.approx(expected)
+    assert run("enroll", model, "ann", first, *options)[1]["created"]
+    assert run("enroll", model, "bob", second, *options)[1]["speakers"] == ["ann", "bob"]
+    assert run("compare", first, second, "--model", model)[1]["llr"] == pytest.approx(expected)
+    assert "not both" in run("compare", first, second, "--model", model, *options)[1]
+    assert "Give --network" in run("compare", first, second, *options[2:])[1]
+    run("enroll", plain := tmp_path / "plain.skspk", "ann", first)
+    assert "without that network" in run("enroll", plain, "bob", second, *options)[1]

@@ -8,13 +8,8 @@ import skspk
 
 
 @pytest.fixture(scope="module")
-def sections(shared_data, pytestconfig):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(pytestconfig.rootpath)
-        sections = import_module("benchmarks.decisions.sections")
-    yield sections
-    for speech in (sections.readers, sections.on_phones, sections.recordings):
-        speech.cache_clear()
+def sections(benchmark_modules):
+    return import_module("benchmarks.decisions.sections")
 
 
 @pytest.fixture(scope="module")
@@ -22,19 +17,44 @@ def bench(sections):
     return sections.Bench(skspk.load_pretrained().set_params(false_accept_rate=0.01), n_clips=2)
 
 
-@pytest.mark.parametrize("row", ["librispeech", "upsampled", "gsm", "baby", "children"])
-def test_a_shared_channel_lets_few_strangers_in_and_most_owners(bench, row):
-    alone, ten, _ = bench.results(row)
-    assert ten.false_accepts.percent <= 6
-    assert alone.false_accepts.percent <= 12
-    assert ten.misses.percent <= (25 if row == "librispeech" else 40)
-    assert alone.misses.percent <= (25 if row == "librispeech" else 40)
+@pytest.mark.parametrize(
+    ("row", "most_misses"),
+    [
+        ("same-words", 10),
+        pytest.param("other-words", 50, marks=pytest.mark.slow),
+        pytest.param("languages", 30, marks=pytest.mark.slow),
+        pytest.param("children", 10, marks=pytest.mark.slow),
+    ],
+)
+def test_real_strangers_stay_out_whatever_they_share(bench, row, most_misses):
+    alone, ten, compared = bench.results(row)
+    assert alone.false_accepts.percent <= 4
+    assert ten.false_accepts.percent <= 2.5
+    assert compared.false_accepts.percent <= 4
+    assert alone.misses.percent <= most_misses
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("row", "most"),
+    [("upsampled", 3), ("baby", 3), ("gsm", 8), ("whisper", 15), ("wrong-rate", 25)],
+)
+def test_a_shared_channel_lets_few_strangers_in_and_most_owners(bench, row, most):
+    alone = bench.results(row).alone
+    assert alone.false_accepts.percent <= most
+    assert alone.misses.percent <= 35
+
+
+def test_the_briefest_clips_let_few_strangers_in(sections, bench):
+    people, clean = bench.readers.first(8), sections.clean
+    group = sections.Group(people.enrolments(clean, 3, 0.6), *people.tests(clean, 2, 0.6))
+    assert sections.run_trials(bench.verifier, [group]).alone.false_accepts.percent <= 4
 
 
 def test_five_people_with_short_clips_and_no_background_are_recognised(sections, bench):
     [row] = sections.five_people(bench)
     assert row["Misses"].value <= 35
-    assert row["False accepts"].value <= 5
+    assert row["False accepts"].value <= 2.5
 
 
 def test_sounds_held_out_of_training_are_not_enrolled(sections, bench):

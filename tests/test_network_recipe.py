@@ -1,10 +1,14 @@
 """The default verifier with a network: what it needs, what it embeds, and what it saves."""
 
+import io
+
 import huggingface_hub
 import numpy as np
+import onnx
 import pytest
-from networks import tiny_network
+from networks import constant, node, tiny_network
 from numpy.testing import assert_allclose
+from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 import skspk
@@ -65,7 +69,7 @@ def test_the_network_hears_only_a_few_clips_of_the_background(train, path, count
 def test_without_other_people_it_refuses_with_the_remedy(train, path):
     few = train[np.isin(train.speaker, np.unique(train.speaker[train.role == "enroll"])[:3])]
     with pytest.raises(ValueError, match="background"):
-        small_verifier(path).fit(few.data, few.target)
+        small_verifier(path).set_params(pretrained=False).fit(few.data, few.target)
 
 
 def test_a_bad_file_is_refused_at_once_and_a_name_waits_for_fit(path, count_calls):
@@ -77,3 +81,52 @@ def test_a_bad_file_is_refused_at_once_and_a_name_waits_for_fit(path, count_call
         skspk.make_verifier(network=path)
     with pytest.raises(FileNotFoundError, match="campplus"):
         skspk.make_verifier(network="camplus")
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_pretrained_verifier_takes_a_network_with_no_fit_and_saves_it(test, path):
+    verifier = skspk.enroll(skspk.load_pretrained(path), test.data[:2], "ann")
+    scores = verifier.score_matrix(test.data[2:6])
+    path.unlink()
+    skspk.save(verifier, file := io.BytesIO())
+    assert file.getvalue().count(TINY) == 1
+    assert b"private-name" not in file.getvalue()
+    assert_allclose(skspk.load(io.BytesIO(file.getvalue())).score_matrix(test.data[2:6]), scores)
+    refitted = clone(verifier).fit(test.data[:2], ["ann", "ann"])
+    assert_allclose(refitted.score_matrix(test.data[2:6]), scores)
+
+
+def test_a_file_without_metadata_comes_as_an_embedder(test):
+    bare = tiny_network(framework=None).SerializeToString()
+    with pytest.raises(ValueError, match="framework"):
+        skspk.load_pretrained(bare)
+    told = skspk.NeuralEmbedder(bare, framework="3d-speaker")
+    pair = test.data[:1], test.data[1:2]
+    expected = skspk.load_pretrained(TINY).compare(*pair)
+    assert_allclose(skspk.load_pretrained(told).compare(*pair), expected)
+    assert_allclose(skspk.make_verifier(network=told).fit(pair[0], ["a"]).compare(*pair), expected)
+    assert not hasattr(told, "network_")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("offset", [0, 3])
+def test_strangers_stay_out_however_closely_a_network_packs_its_embeddings(
+    shared_data, benchmark_modules, offset
+):
+    """An offset of three times their length brings all the cosines above 0.85."""
+    from benchmarks.decisions import material, trials
+
+    model = onnx.load(file := shared_data / "networks" / "campplus.onnx")
+    group = material.commands("reporting", "same")
+    length = np.linalg.norm(skspk.NeuralEmbedder(file).fit().transform(group.clips[:1]))
+    (output,) = model.graph.output
+    model.graph.initializer.append(constant("offset", np.full(192, offset * length / 192**0.5)))
+    model.graph.node.append(node("Add", [output.name, "offset"], ["moved"]))
+    output.name = "moved"
+    verifier = skspk.load_pretrained(model.SerializeToString()).set_params(false_accept_rate=0.01)
+    few = material.Group(
+        dict(list(group.enrolments.items())[:4]), group.clips[::3], group.speakers[::3]
+    )
+    alone = trials.run_trials(verifier, [few]).alone
+    assert alone.false_accepts.percent <= 4
+    assert alone.misses.events == 0

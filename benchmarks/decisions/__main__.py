@@ -3,14 +3,11 @@
 import argparse
 import sys
 
-import numpy as np
-
 import skspk
 from benchmarks.common import markdown_table
-from benchmarks.decisions.material import DATA, HALVES
+from benchmarks.decisions.material import HALVES
 from benchmarks.decisions.sections import ROWS, SECTIONS, Bench, Figure
 from benchmarks.decisions.trials import FALSE_ACCEPT_RATE, with_only
-from skspk.datasets import load_corpus
 
 LEGEND = """\
 Asked for 1% false accepts; LibriSpeech enrols on 15 s and is tested on 5 s, unless stated, and the
@@ -20,15 +17,6 @@ A refused clip is rejected, and so is every claim to a speaker refused at enrolm
 """
 
 
-def fit_on_background(network: str) -> skspk.Verifier:
-    corpora = [load_corpus(DATA / name / "manifest.csv") for name in ("librispeech", "phones")]
-    X, y, speakers, sessions = (
-        np.concatenate([corpus[column][corpus.role == "background"] for corpus in corpora])
-        for column in ("data", "target", "speaker", "session")
-    )
-    return skspk.make_verifier(network=network).fit(X, y, speakers=speakers, sessions=sessions)
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.decisions", description=__doc__)
     add = parser.add_argument
@@ -36,9 +24,8 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--network",
         metavar="PATH",
-        help="apply a network's limits; without --model, fit a verifier with it on the background",
+        help="apply a network's limits; without --model, add it to the pretrained verifier",
     )
-    add("--save", metavar="FILE", help="keep the verifier that is measured")
     add("--half", choices=HALVES, default="reporting", help="of the speakers and languages")
     add("--sections", nargs="+", choices=SECTIONS)
     add("--rows", nargs="+", choices=ROWS, help="only these corpora or channels")
@@ -51,9 +38,7 @@ def main() -> int:
     if args.model:
         verifier = with_only(skspk.load(args.model), [])
     else:
-        verifier = fit_on_background(args.network) if args.network else skspk.load_pretrained()
-    if args.save:
-        skspk.save(verifier, args.save)
+        verifier = skspk.load_pretrained(args.network)
     verifier.set_params(false_accept_rate=FALSE_ACCEPT_RATE)
     n_clips = 4 if args.quick else 10
     bench = Bench(verifier, args.network, args.half, n_clips, args.rows or ROWS)

@@ -149,6 +149,25 @@ def commands(half: str, words: str) -> Group:
 
 
 @cache
+def single_words(half: str) -> Group:
+    """As with digits: ten words enrol, each a clip, and a test is four of them, said again."""
+    same, other, rng = commands(half, "same"), commands(half, "other"), np.random.default_rng(0)
+    enrolments, clips = {}, []
+    for name, (first, *_) in same.enrolments.items():
+        again, more = (
+            [g.clips[i] for i in np.flatnonzero(g.speakers == name)] for g in (same, other)
+        )
+        enrolled, later = (
+            [word for samples, _ in files for word in np.array_split(samples, 5)]
+            for files in ([first, more[0]], [*again[1:], *more[1:]])
+        )
+        enrolments[name] = [(word, RATE) for word in enrolled]
+        for _ in range(5):
+            clips.append((np.concatenate([later[i] for i in rng.permutation(20)[:4]]), RATE))
+    return Group(enrolments, clips, np.repeat(list(enrolments), 5))
+
+
+@cache
 def languages(half: str) -> list[Group]:
     """The speakers of each language. Impostors of another would be too easy."""
     rows = _half_of("languages", "language", half)

@@ -24,6 +24,7 @@ from benchmarks.decisions.material import (
     on_phones,
     readers,
     recordings,
+    single_words,
     sounds,
 )
 from benchmarks.decisions.trials import (
@@ -113,6 +114,7 @@ REAL_SPEECH = {
     "librispeech": ("`librispeech`, other sessions", 11),
     "same-words": ("`commands`, the same words", 5),
     "other-words": ("`commands`, other words", None),
+    "single-words": ("`commands`, ten single words, and any four", None),
     "languages": ("`languages`, impostors of the same language", 20),
     "adults": ("`phones`, adults", None),
     "children": ("`phones`, children", None),
@@ -144,6 +146,8 @@ class Bench:
         """The speech of a row."""
         if row == "languages":
             return languages(self.half)
+        if row == "single-words":
+            return [single_words(self.half)]
         if row in ("same-words", "other-words"):
             return [commands(self.half, row.removesuffix("-words"))]
         if row in ("adults", "children"):
@@ -189,18 +193,8 @@ def _conditions(conditions: dict[str, Condition], bench: Bench) -> Rows:
 
 
 def oddities(bench: Bench) -> Rows:
-    """A prompt is found in the audio of both sides, so these take no shortcut through probes."""
     for row in filter(bench.rows.__contains__, ODDITIES):
-        [(enrolments, clips, speakers)] = bench.groups(row)
-        verifier, names = with_enrolled(bench.verifier, enrolments), np.array(list(enrolments))
-        scores = np.full((len(clips), len(names)), -np.inf)
-        if len(verifier.classes_) and (usable := np.flatnonzero(~refused(verifier, clips))).size:
-            columns = np.flatnonzero(np.isin(names, verifier.classes_))
-            scores[np.ix_(usable, columns)] = verifier.score_matrix([clips[i] for i in usable])
-        trials = Trials.pool(
-            Trials.of(scores[:, [i]], verifier.threshold_, speakers, names[[i]])
-            for i in range(len(names))
-        )
+        trials = bench.results(row).alone
         yield {
             "Every clip is, or starts with": ODDITIES[row].title,
             "False accepts": rate(trials.false_accepts, 5, "2"),

@@ -88,28 +88,27 @@ def in_groups(names: Sequence[str], size: int) -> NDArray:
 
 
 class Tests:
-    """Clips that go through the front end once, to be scored by many copies of ``verifier``."""
+    """Clips that are scored once against everyone, since no score depends on who else is there."""
 
     def __init__(self, verifier: Verifier, clips: list[Audio], speakers: NDArray) -> None:
         self.verifier, self.clips, self.speakers = verifier, clips, speakers
-        self.usable = np.flatnonzero(~refused(verifier, clips) if len(verifier.classes_) else [])
-        if len(self.usable):
-            self.probes = verifier.make_probes([clips[row] for row in self.usable])
+        self.usable = np.arange(len(clips))
+        try:
+            found = verifier.score_matrix(clips)
+        except ValueError:
+            self.usable = np.flatnonzero(~refused(verifier, clips))
+            found = verifier.score_matrix([clips[row] for row in self.usable])
+        assert np.isfinite(found).all(), "A usable clip has no score."
+        # The last column is that of a speaker who was refused.
+        self.matrix = np.full((len(clips), found.shape[1] + 1), -np.inf)
+        self.matrix[self.usable, :-1] = found
 
     def scores(self, group: NDArray) -> NDArray:
-        """Each clip against each of ``group``, with nobody else enrolled."""
-        verifier = with_only(self.verifier, group)
-        scores = np.full((len(self.clips), len(group)), -np.inf)
-        if len(self.usable) and len(verifier.classes_):
-            columns = [group.tolist().index(name) for name in verifier.classes_]
-            found = verifier.score_models(self.probes, verifier.models_)
-            assert np.isfinite(found).all(), "A usable clip has no score."
-            scores[np.ix_(self.usable, columns)] = found
-        return scores
+        columns = {name: column for column, name in enumerate(self.verifier.classes_)}
+        return self.matrix[:, [columns.get(name, -1) for name in group]]
 
     def against(self, group: NDArray) -> Trials:
-        threshold = with_only(self.verifier, group).threshold_
-        return Trials.of(self.scores(group), threshold, self.speakers, group)
+        return Trials.of(self.scores(group), self.verifier.threshold_, self.speakers, group)
 
     def compared(self, firsts: dict[str, Audio]) -> Trials:
         """Each clip beside one clip of each speaker, as `Verifier.compare` scores them."""
@@ -117,9 +116,10 @@ class Tests:
         scores = np.full((len(self.clips), len(names)), -np.inf)
         usable = np.flatnonzero(~refused(self.verifier, others))
         probes = self.verifier.make_probes([others[i] for i in usable])
+        tests = self.verifier.make_probes([self.clips[row] for row in self.usable])
         rows, columns = np.indices((len(self.usable), len(usable))).reshape(2, -1)
-        one_way = self.verifier.score_probes(probes, self.probes, rows, columns)
-        other_way = self.verifier.score_probes(self.probes, probes, columns, rows)
+        one_way = self.verifier.score_probes(probes, tests, rows, columns)
+        other_way = self.verifier.score_probes(tests, probes, columns, rows)
         scores[self.usable[rows], usable[columns]] = (one_way + other_way) / 2
         row, column = self.usable[-1], usable[0]
         direct = self.verifier.compare([self.clips[row]], [others[column]])
@@ -128,8 +128,8 @@ class Tests:
         return Trials(is_target.ravel(), scores.ravel(), scores.ravel() >= self.verifier.threshold_)
 
     def check_shortcuts(self, empty: Verifier, enrolments: dict[str, list[Audio]]) -> None:
-        """Probes and `unenroll` must give what a user gets from `enroll` and `decide`."""
-        if not len(self.usable):
+        """The matrix must hold what a user gets from `decide`, with one speaker enrolled."""
+        if not len(self.verifier.classes_):
             return
         name = self.verifier.classes_[0]
         rows = self.usable[:: max(1, len(self.usable) // 4)]

@@ -158,17 +158,16 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("Choose one of replace and append.")
         self._check_editable()
         labels = self.models_.spell(check_labels(y, None))
-        probes = self.make_probes(X)
-        check_labels(labels, count_rows(probes))
-        is_speaker = ~is_background(labels)
-        if not is_speaker.any():
+        if is_background(labels).all():
             raise ValueError("Every label is -1, the background class: there is no one to enrol.")
-        if not is_speaker.all():
+        if is_background(labels).any():
             warnings.warn("Only fit uses background utterances; these are ignored.", stacklevel=2)
+        probes, labels = self._probes_to_enrol(X, labels, self.models_ if append else Models())
+        is_speaker = ~is_background(labels)
 
         with _editing:
             models = self.models_
-            is_known = np.array([append and label in models for label in labels.tolist()])
+            is_known = np.array([append and label in models for label in labels.tolist()], bool)
             if len(rows := np.flatnonzero(is_speaker & ~is_known)):
                 new = self.make_models(take_rows(probes, rows), labels[rows])
                 if not replace:
@@ -179,6 +178,15 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
                 models |= self.extend_models(earlier, take_rows(probes, rows), labels[rows])
             self.models_ = models
         return self
+
+    def _probes_to_enrol(self, X: Any, labels: NDArray, earlier: Models) -> tuple[Any, NDArray]:
+        """The probes and their labels. An override may leave out what would add nothing."""
+        probes = self.make_probes(X)
+        return probes, check_labels(labels, count_rows(probes))
+
+    def _probes_to_test(self, X: Any) -> Any:
+        """An override may leave out the work that only an enrolment needs."""
+        return self.make_probes(X)
 
     def remove_speakers(self, speakers: ArrayLike) -> Self:
         """Forget some enrolled speakers, or all, and leave the others' models as they are."""
@@ -224,7 +232,7 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         )
         if not 0 <= columns.min() <= columns.max() < len(models):
             raise ValueError(f"columns must lie from 0 to {len(models) - 1}.")
-        return self.score_cells(self.make_probes(X), models, rows, columns)
+        return self.score_cells(self._probes_to_test(X), models, rows, columns)
 
     def decision_function(self, X: Any) -> Array:
         """The score matrix. It is 1-D for one speaker, and for two: the second less the first."""

@@ -33,7 +33,19 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "help": "more speech, of other people; the word librispeech downloads five hours",
     },
     "--background-pattern": {"metavar": "PATTERN", "help": "the --pattern of that corpus"},
-    "--network": {"metavar": "PATH_OR_NAME", "help": "an ONNX network for the best system to fuse"},
+    "--network": {
+        "metavar": "PATH_OR_NAME",
+        "help": "an ONNX speaker network to fuse, or campplus or wespeaker-resnet34",
+    },
+    "--framework": {
+        "choices": ["3d-speaker", "wespeaker"],
+        "help": "what trained that network, if its file does not say",
+    },
+    "--network-rate": {
+        "type": int,
+        "metavar": "HZ",
+        "help": "the rate that it was trained at, if its file does not say",
+    },
     "--sample-rate": {"type": int, "metavar": "HZ", "help": "the rate that audio is analysed at"},
     "--components": {"type": int, "metavar": "N", "help": "the size of the UBMs"},
     "--false-accept-rate": {
@@ -67,8 +79,9 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "--json": {"action": "store_true", "help": "print the result as JSON"},
 }
 _COSTS = "--p-target --c-miss --c-fa"
+_NETWORK = "--network --framework --network-rate"
 _SYSTEM = (
-    "--pattern --background --background-pattern --system --network --components --sample-rate "
+    f"--pattern --background --background-pattern --system {_NETWORK} --components --sample-rate "
     "--channel"
 )
 # Each command's module, arguments and help.
@@ -90,7 +103,7 @@ _COMMANDS = {
     ),
     "enroll": (
         "speakers",
-        "model speaker audio --channel --append --replace",
+        f"model speaker audio {_NETWORK} --channel --append --replace",
         "Add a speaker to a saved system, which is created if it is missing.",
     ),
     "remove": ("speakers", "model speakers", "Remove speakers from a saved system."),
@@ -106,7 +119,7 @@ _COMMANDS = {
     ),
     "compare": (
         "decisions",
-        "first second --model --channel --false-accept-rate",
+        f"first second --model {_NETWORK} --channel --false-accept-rate",
         "Say whether two files have the same speaker.",
     ),
     "score": (

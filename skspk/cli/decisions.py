@@ -9,6 +9,7 @@ import skspk
 from skspk._base.messages import name_file
 from skspk.cli.inputs import check_paths, label_of, read_input, read_inputs
 from skspk.cli.reports import Report
+from skspk.cli.systems import network_of
 
 _Answer = dict[str, Any]
 
@@ -37,7 +38,9 @@ def identify(args: Namespace) -> Report:
 
 
 def compare(args: Namespace) -> Report:
-    verifier, paths = _load_verifier(args), [args.first, args.second]
+    if (network := network_of(args)) is not None and args.model is not None:
+        raise ValueError("Pass --model or --network, not both: a model holds its own network.")
+    verifier, paths = _load_verifier(args, network), [args.first, args.second]
     first, second = read_inputs(paths, args.channel, verifier)
     llr, threshold = float(verifier.compare([first], [second])[0]), float(verifier.threshold_)
     is_same = llr >= threshold
@@ -49,8 +52,8 @@ def compare(args: Namespace) -> Report:
     return Report(facts, [line], int(not is_same))
 
 
-def _load_verifier(args: Namespace) -> skspk.Verifier:
-    verifier = skspk.load_pretrained() if args.model is None else skspk.load(args.model)
+def _load_verifier(args: Namespace, network: Any = None) -> skspk.Verifier:
+    verifier = skspk.load_pretrained(network) if args.model is None else skspk.load(args.model)
     if not isinstance(verifier, skspk.Verifier):
         raise ValueError(f"{args.model} is not calibrated. Save it wrapped in skspk.Verifier.")
     if args.false_accept_rate is not None:

@@ -4,11 +4,14 @@ import os
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
+
 import skspk
 from skspk._base.messages import quote
 from skspk._base.names import clean_name
 from skspk.cli.inputs import label_of, read_inputs
 from skspk.cli.reports import Report
+from skspk.cli.systems import network_of
 from skspk.scoring.matrix import enrolled_speakers
 from skspk.scoring.systems import audio_front_end
 
@@ -19,13 +22,18 @@ def enroll(args: Namespace) -> Report:
         raise ValueError(f"{quote(name)} cannot be a speaker's name. Give MODEL SPEAKER AUDIO.")
     if args.append and args.replace:
         raise ValueError("Pass --append or --replace, not both.")
-    notes = []
+    notes, network = [], network_of(args)
 
     def create() -> Any:
         notes.append(f"{args.model} did not exist, and was created from the pretrained verifier.")
-        return skspk.load_pretrained()
+        return skspk.load_pretrained(network)
 
     with skspk.editing(args.model, create=create) as system:
+        if network is not None and not notes and not _holds(system, network):
+            raise ValueError(
+                f"{args.model} was made without that network, and its speakers cannot gain one. "
+                "Leave out --network, or enrol them in a new file."
+            )
         label = label_of(system, name)
         if label in enrolled_speakers(system).tolist() and not (args.append or args.replace):
             raise ValueError(
@@ -36,6 +44,11 @@ def enroll(args: Namespace) -> Report:
         skspk.enroll(system, utterances, label, replace=args.replace, append=args.append)
     report = report_saved(args.model, system)
     return Report(report.facts | {"created": bool(notes)}, [*notes, *report.lines])
+
+
+def _holds(system: Any, network: Any) -> bool:
+    own = getattr(audio_front_end(system), "network_", None)
+    return own is not None and np.array_equal(own, network.fit().network_)
 
 
 def remove(args: Namespace) -> Report:

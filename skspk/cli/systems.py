@@ -15,9 +15,20 @@ _SYSTEMS = {
 }
 
 
+def network_of(args: Namespace) -> Any:
+    """The embedder that ``--network`` and its companions describe, or ``None``."""
+    if args.network is not None:
+        return skspk.NeuralEmbedder(
+            args.network, framework=args.framework, network_rate=args.network_rate
+        )
+    if args.framework or args.network_rate is not None:
+        raise ValueError("--framework and --network-rate describe a network. Give --network too.")
+    return None
+
+
 def build_system(args: Namespace, kind: str, **decisions: Any) -> Any:
     """An unfitted system. It is a Verifier if it is the best, or there are `decisions` to make."""
-    name = args.system or _SYSTEMS[kind][0]
+    name, network = args.system or _SYSTEMS[kind][0], network_of(args)
     if name not in _SYSTEMS[kind]:
         raise ValueError(f"This corpus holds {kind}. Choose a --system from {_SYSTEMS[kind]}.")
     for option, applies in [
@@ -31,7 +42,7 @@ def build_system(args: Namespace, kind: str, **decisions: Any) -> Any:
             )
     size: dict[str, Any] = {} if args.components is None else {"n_components": args.components}
     if name == "best":
-        given = {"network": args.network, "sample_rate": args.sample_rate}
+        given = {"network": network, "sample_rate": args.sample_rate}
         options = {option: value for option, value in given.items() if value is not None}
         return skspk.make_verifier(**size, **options, **decisions)
     if kind == "vectors":

@@ -23,7 +23,8 @@ from skspk.scoring.corpora import fit_on, has_role
 
 def demo(args: Namespace) -> Report:
     check_options(args)
-    args.components, args.network, args.sample_rate = args.components or 64, None, None
+    args.components = args.components or 64
+    args.network = args.framework = args.network_rate = args.sample_rate = None
     report = _evaluate(args, skspk.datasets.make_voices(16, n_background=40))
     note = "These voices are synthetic. For error rates on real speech: skspk evaluate CORPUS"
     return Report({"synthetic": True, **report.facts}, [note, *report.lines])

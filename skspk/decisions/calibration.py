@@ -1,6 +1,5 @@
 """From a system's scores to log-likelihood ratios, and from a false-accept rate to a threshold."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,13 +25,13 @@ class TooLittleError(ValueError):
     def __str__(self) -> str:
         return (
             f"{self.args[0]} Add speech, and other people's as background (the label -1). For "
-            "audio, load_pretrained() needs none, nor does make_verifier() without a network."
+            "audio, load_pretrained() and make_verifier() need none."
         )
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """Normalises scores by their side information, if it has any, and maps them to ratios."""
+    """Maps scores to ratios, once its side information, if it has any, has normalised them."""
 
     side_information: SideInformation | None
     calibrator: ScoreCalibrator
@@ -55,24 +54,6 @@ class Calibration:
         llrs = np.sort(calibrator.decision_function(scores[~is_target]))
         kept = spread(np.arange(len(llrs)), _MOST_IMPOSTORS_KEPT)
         return cls(side_information, calibrator, llrs[kept])
-
-    def normalize(
-        self,
-        score: Callable[[Cells | None], Array],
-        tests: Array,
-        speakers: Callable[[], Array],
-        cells: Cells | None,
-    ) -> Array:
-        """Normalise ``score(cells)``, given the quality of the tests and of everyone enrolled."""
-        if self.side_information is None:
-            return score(cells)
-        return self.side_information.normalize_among(score, tests, speakers(), cells)
-
-    def normalize_pairs(self, scores: Array, tests: Array, enrolments: Array) -> Array:
-        """Normalise trials by the quality of their own two sides alone."""
-        if self.side_information is None:
-            return scores
-        return self.side_information.normalize(scores, tests, enrolments)
 
     def llrs(self, normalized: Array) -> Array:
         """The log-likelihood ratios of normalised scores."""

@@ -1,7 +1,7 @@
 """Simulated trials: held-out voices enrol and are tested through one simulated channel."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import soxr
@@ -11,21 +11,20 @@ from scipy.spatial.distance import squareform
 
 from skspk._base.batch import spread
 from skspk._base.labels import Rows, is_background, rows_by_label
-from skspk._base.models import Models
 from skspk._base.protocol import SpeakerClassifier
 from skspk._base.rows import take_rows
 from skspk._runtime.threads import thread_map
 from skspk.decisions.calibration import TooLittleError
+from skspk.decisions.enrolment import measure_repetition
 from skspk.decisions.quality import QualityMeter, pool
 from skspk.decisions.side_information import Trials
 from skspk.features import AudioFrontEnd
 from skspk.features.analysis import Analysis
 from skspk.features.channels import RandomChannel
 from skspk.features.recordings import Mono, Simulated, map_recordings
-from skspk.gmm.mixture import Array
 from skspk.scoring.hold_out import HoldOut
 from skspk.scoring.routing import Metadata
-from skspk.scoring.splitting import MOST_PEOPLE, PeopleSplit, group_rows, originals, rows_of_people
+from skspk.scoring.splitting import PeopleSplit, group_rows, originals, rows_of_people
 from skspk.scoring.systems import (
     audio_front_end,
     classifier_of,
@@ -37,13 +36,16 @@ from skspk.scoring.systems import (
 
 # A third of the voices are held out, and fewer than four show nothing of a rate.
 _FEWEST_VOICES = 12
-_FEWEST_TARGETS = 20
-_VOICES_A_CHANNEL = 12
+_FEWEST_TARGETS = 10
+# In use, some strangers are of another sex or language. With two such, a third of the trials are.
+_VOICES_A_CHANNEL, _OUTSIDERS = 12, 2
 _CHANNELS_A_VOICE = 3
+# Enough to draw a few groups from each of many populations.
+_VOICES_READ_A_CHANNEL = 3
 _MOST_SESSIONS, _SESSION_SECONDS = 3, 30
-_ENROLMENT_SECONDS = (3, 30)
+_ENROLMENT_SECONDS = (2, 30)
 _TEST_SECONDS = ((0.5, 2.5), (2.5, 10))
-_SHARE_UNTOUCHED = 0.3
+_UNALTERED_IN_FIVE = 2
 # Voices change between sessions, and a little speed stands in for that.
 _SPEED_STD = 0.02
 _SAMPLE_SECONDS, _DOUBLE_DISTANCE = 10, 2 / 3
@@ -51,16 +53,6 @@ _SEED = 7919  # Any that a system's own training copies are unlikely to have.
 
 # One person's audio: a recording for each session.
 Voice = list[Mono]
-
-
-class _Session(NamedTuple):
-    """A group's enrolments and tests in one channel, each with its quality measures."""
-
-    models: Models
-    speakers: Array
-    probes: Any
-    tests: Array
-    owners: Rows
 
 
 def enrols_singly(system: Any) -> bool:
@@ -72,13 +64,15 @@ def enrols_singly(system: Any) -> bool:
 
 def simulate_trials(
     system: Any, meter: QualityMeter, X: list[Any], y: NDArray, metadata: Metadata, n_channels: int
-) -> list[Trials]:
+) -> Trials:
     """Fit a copy of the system without a third of the voices, and try those in many channels."""
     names = metadata.get("speakers", y)
     _check_voices(len(rows_of_people(names, originals(metadata.get("origins"), len(y)))))
     split = HoldOut.by(PeopleSplit(), y, metadata)
     (system,), people = split.fit([system], X), rows_of_people(names, split.held)
-    people = [people[i] for i in spread(np.arange(len(people)), 2 * MOST_PEOPLE)]
+    people = [
+        people[i] for i in spread(np.arange(len(people)), _VOICES_READ_A_CHANNEL * n_channels)
+    ]
     front_end = audio_front_end(system)
 
     def read_voice(rows: Rows) -> Voice:
@@ -86,33 +80,21 @@ def simulate_trials(
         return [_read(front_end, meter, X, own, _SESSION_SECONDS) for own in sessions]
 
     voices = thread_map(read_voice, people)
-    if not (is_named := ~is_background(names[[rows[0] for rows in people]])).all():
-        voices = _merge_doubles(system, meter, voices, is_named)
-    voices = [own for voice in voices if (own := [c for c in voice if len(c.samples) >= c.rate])]
-    _check_voices(3 * len(voices))
-    rng, n_pairs = (
-        np.random.default_rng(0),
-        -(-min(n_channels, _CHANNELS_A_VOICE * len(voices)) // 2),
-    )
-    trials = [t for pair in range(n_pairs) for t in _try_group(system, meter, voices, pair, rng)]
-    if sum(t.is_target.sum() for t in trials if t.share_a_channel) < _FEWEST_TARGETS:
+    firsts = [rows[0] for rows in people]
+    populations = np.asarray(metadata.get("populations", np.zeros(len(y))))[firsts]
+    if not (is_named := ~is_background(names[firsts])).all():
+        groups = _find_doubles(system, meter, voices, is_named)
+        voices = [[clip for i in own for clip in voices[i]] for own in groups]
+        populations = populations[[own[0] for own in groups]]
+    voices = [[clip for clip in voice if len(clip.samples) >= clip.rate] for voice in voices]
+    _check_voices(3 * sum(map(bool, voices)))
+    rng, parts = np.random.default_rng(0), []
+    for number in range(min(n_channels, _CHANNELS_A_VOICE * sum(map(bool, voices)))):
+        group = _draw_group(voices, populations, rng)
+        parts += _try_group(system, meter, group, number, rng)
+    if sum(part.is_target.sum() for part in parts if part.is_unaltered[0]) < _FEWEST_TARGETS:
         raise TooLittleError("The held-out people have too little speech to calibrate on.")
-    return trials
-
-
-def score_strangers(verifier: Any, X: list[Any], y: NDArray, models: Models) -> Array:
-    """Score some recordings against enrolled speakers, each as if its own were not enrolled."""
-    rows = spread(np.arange(len(y)), MOST_PEOPLE)
-    models = models.take(spread(np.arange(len(models)), _VOICES_A_CHANNEL))
-    front_end, meter = audio_front_end(verifier.estimator), verifier.quality_meter_
-    audio = thread_map(lambda row: _read(front_end, meter, X, [row], _SAMPLE_SECONDS), list(rows))
-    clips = _analyse(meter, audio)
-    usable, scores = np.flatnonzero(_are_speech(clips)), [np.empty(0)]
-    for label, own in zip(*rows_by_label(y[rows[usable]]), strict=True):
-        if others := Models((name, models[name]) for name in models if name != label):
-            probes = verifier.make_probes(take_rows(clips, usable[own]))
-            scores.append(verifier.score_models(probes, others).ravel())
-    return np.concatenate(scores)
+    return Trials(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _check_voices(n_voices: int) -> None:
@@ -133,10 +115,10 @@ def _read(front_end: Any, meter: QualityMeter, X: list[Any], rows: Any, seconds:
     return Simulated(samples[: seconds * rate].copy(), rate)
 
 
-def _merge_doubles(
+def _find_doubles(
     system: Any, meter: QualityMeter, voices: list[Voice], is_named: NDArray[np.bool_]
-) -> list[Voice]:
-    """Join unnamed recordings that score almost as a recording's own two halves do."""
+) -> list[Rows]:
+    """Group unnamed recordings that score almost as a recording's own two halves do."""
     halves = [
         Simulated(half, rate)
         for (samples, rate), *_ in voices
@@ -152,7 +134,7 @@ def _merge_doubles(
     distances = np.maximum(own - (scores + scores.T) / 2, 0) / max(own - usual, 1e-12)
     distances[np.outer(is_named[rows], is_named[rows])] = 1
     person = fcluster(average(squareform(distances, checks=False)), _DOUBLE_DISTANCE, "distance")
-    return [[clip for i in rows[own] for clip in voices[i]] for own in rows_by_label(person)[1]]
+    return sorted((rows[own] for own in rows_by_label(person)[1]), key=min)
 
 
 def _analyse(meter: QualityMeter, audio: Any) -> list[Analysis]:
@@ -163,29 +145,25 @@ def _are_speech(audio: list[Analysis]) -> NDArray[np.bool_]:
     return np.array(map_recordings(lambda _, clip: not clip.speech.problem, audio))
 
 
+def _draw_group(voices: list[Voice], populations: NDArray, rng: np.random.Generator) -> list[Voice]:
+    """Mostly neighbours of one population, who tend to have one source, as a user's do."""
+    # Most enrolments are long, and few voices of a corpus may be.
+    seconds = np.array([sum(len(x) / rate for x, rate in voice) for voice in voices])
+    weights = np.minimum(seconds, _SESSION_SECONDS) ** 2
+    first = rng.choice(len(voices), p=weights / weights.sum())
+    fellows = np.flatnonzero((populations == populations[first]) & (seconds > 0))
+    window = np.roll(fellows, _VOICES_A_CHANNEL - np.searchsorted(fellows, first))
+    others = np.flatnonzero((populations != populations[first]) & (seconds > 0))
+    outsiders = others[np.argsort(rng.exponential(size=len(others)) / weights[others])]
+    group = rng.permutation(window[: 2 * _VOICES_A_CHANNEL])[:_VOICES_A_CHANNEL]
+    outsiders = outsiders[: len(group) * _OUTSIDERS // _VOICES_A_CHANNEL]
+    return [voices[i] for i in [*group[len(outsiders) :], *outsiders]]
+
+
 def _try_group(
-    system: Any, meter: QualityMeter, voices: list[Voice], number: int, rng: np.random.Generator
-) -> Iterator[Trials]:
-    """Try one group in two channels, and the tests of each against the other's speakers too."""
-    # Neighbours in a corpus tend to have one source, as the people of one user do.
-    window = np.roll(np.arange(len(voices)), rng.integers(len(voices)))[: 2 * _VOICES_A_CHANNEL]
-    group = [voices[i] for i in rng.permutation(window)[:_VOICES_A_CHANNEL]]
-    sessions = [_record(system, meter, group, f"{number} {take}", rng) for take in range(2)]
-    for enrolled in filter(None, sessions):
-        for tested in filter(None, sessions):
-            yield Trials(
-                classifier_of(system).score_models(tested.probes, enrolled.models),
-                tested.owners[:, None] == enrolled.models.labels,
-                tested.tests,
-                enrolled.speakers,
-                tested is enrolled,
-            )
-
-
-def _record(
-    system: Any, meter: QualityMeter, group: list[Voice], name: str, rng: np.random.Generator
-) -> _Session | None:
-    """Pass clips of the group through one channel, and enrol them, if speech is left."""
+    system: Any, meter: QualityMeter, group: list[Voice], number: int, rng: np.random.Generator
+) -> list[Trials]:
+    """Pass clips of a group through one channel, or none. Try them, if speech is left."""
     clips = [
         (owner, is_test, clip)
         for owner, voice in enumerate(group)
@@ -196,20 +174,27 @@ def _record(
         np.array([c[1] for c in clips]),
         [c[2] for c in clips],
     )
-    if rng.random() > _SHARE_UNTOUCHED:
-        audio = RandomChannel(random_state=_SEED).transform(audio, sessions=[name] * len(audio))
+    if not (is_unaltered := number % 5 < _UNALTERED_IN_FIVE):
+        audio = RandomChannel(random_state=_SEED).transform(audio, sessions=[number] * len(audio))
     is_speech = _are_speech(analyses := _analyse(meter, audio))
     enrols, tests = np.flatnonzero(is_speech & ~is_test), np.flatnonzero(is_speech & is_test)
     if len(set(owners[enrols])) < 2 or len(tests) == 0:
-        return None
+        return []
     enrolments, tested = take_rows(analyses, enrols), take_rows(analyses, tests)
-    return _Session(
-        classifier_of(system).make_models(make_probes(system, enrolments), owners[enrols]),
-        pool(meter.measure(AudioFrontEnd(), enrolments), owners[enrols]),
-        make_probes(system, tested),
-        meter.measure(AudioFrontEnd(), tested),
-        owners[tests],
+    classifier = classifier_of(system)
+    models = classifier.make_models(probes := make_probes(system, enrolments), owners[enrols])
+    scores = classifier.score_models(make_probes(system, tested), models)
+    speakers = pool(meter.measure(AudioFrontEnd(), enrolments, system, probes)[0], owners[enrols])
+    rows, columns = np.indices(scores.shape).reshape(2, -1)
+    trials = Trials(
+        scores.ravel(),
+        owners[tests][rows] == models.labels[columns],
+        meter.measure(AudioFrontEnd(), tested)[0][rows],
+        speakers[columns],
+        measure_repetition(system, models)[columns],
+        np.full(scores.size, is_unaltered),
     )
+    return [trials]
 
 
 def _cut_clips(voice: Voice, rng: np.random.Generator) -> Iterator[tuple[bool, Mono]]:
@@ -222,7 +207,7 @@ def _cut_clips(voice: Voice, rng: np.random.Generator) -> Iterator[tuple[bool, M
         enrolment = Simulated(first, rate)
         later = Simulated(last, rate).at_speed(rng.normal(1, _SPEED_STD))
     samples, rate = _excerpt(enrolment, _ENROLMENT_SECONDS, rng)
-    n_clips = min(int(rng.integers(1, 4)), max(1, len(samples) // (2 * rate)))
+    n_clips = min(int(rng.integers(1, 4)), max(1, len(samples) // rate))
     yield from ((False, Simulated(part, rate)) for part in np.array_split(samples, n_clips))
     yield from ((True, _excerpt(later, seconds, rng)) for seconds in _TEST_SECONDS)
 

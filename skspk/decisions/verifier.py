@@ -3,55 +3,48 @@
 import re
 import warnings
 from collections.abc import Iterator
-from functools import partial
-from typing import Any, Self
+from itertools import chain
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.utils import Tags, TransformerTags, get_tags
-from sklearn.utils.metaestimators import available_if
+from sklearn.utils import get_tags
 
 from skspk._base.labels import Rows, group_speakers, is_background
 from skspk._base.models import Models
-from skspk._base.rows import Probes, count_rows, join_rows, take_rows
-from skspk._base.validation import ParameterError, check_number
-from skspk.decisions.calibration import Calibration, Cells, TooLittleError, lack_of_trials
-from skspk.decisions.quality import (
-    Quality,
-    QualityMeter,
-    from_sums,
-    measure_features,
-    pool,
-    to_sums,
-)
+from skspk._base.rows import Probes, count_rows, take_rows
+from skspk._base.validation import ParameterError, check_labels, check_number
+from skspk.decisions.calibrated import CalibratedSystem
+from skspk.decisions.calibration import Calibration, TooLittleError, lack_of_trials
+from skspk.decisions.quality import QualityMeter
+from skspk.decisions.screening import screen_pair
 from skspk.decisions.side_information import fit_side_information
 from skspk.decisions.simulated_trials import enrols_singly, simulate_trials
 from skspk.detection.cost import DetectionCost
-from skspk.features import AudioFrontEnd
 from skspk.features.analysis import packaged_analyser
-from skspk.features.recordings import list_items, list_recordings
+from skspk.features.recordings import Recordings, list_items, list_recordings
 from skspk.gmm.mixture import Array
 from skspk.scoring.calibration import ScoreCalibrator
 from skspk.scoring.matrix import mark_targets
 from skspk.scoring.routing import Metadata, fit_system
-from skspk.scoring.runs import analysed_runs, analyser_of, common_reader
+from skspk.scoring.runs import analyser_of
 from skspk.scoring.session_trials import session_trials
 from skspk.scoring.splitting import FEWEST_BACKGROUND
-from skspk.scoring.systems import audio_front_end, first_steps, is_frozen, scores_by_dot_product
-from skspk.scoring.wrappers.base import SystemWrapper
+from skspk.scoring.systems import audio_front_end, first_steps, is_frozen
 
-_DECIDED_AT_ONCE = 64
+_DECIDED_AT_ONCE, _COMPARED_AT_ONCE = 64, 8
 _FEWEST_ACCEPTED = 0.05
 _USUAL_RATE, _USUAL_THRESHOLD = 0.01, np.log(9.9)
 
 
-class BaseVerifier(SystemWrapper):
+class BaseVerifier(CalibratedSystem):
     """A system, its calibration and a threshold.
 
     The public :class:`skspk.Verifier`, which documents the parameters, adds only the choice to
     start from the pretrained system.
     """
 
+    __metadata_request__fit: ClassVar = {"populations": True}
     holds_out = True
     false_accept_rate: float | None
     p_target: float
@@ -59,28 +52,33 @@ class BaseVerifier(SystemWrapper):
     c_fa: float
     unknown: Any
     n_channels: int
-    quality_meter_: QualityMeter | None
-    calibration_: Calibration
 
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         self._check_parameters()
-        rows, self.quality_meter_, quality = np.flatnonzero(~is_background(y)), None, None
+        rows, self.quality_meter_ = np.flatnonzero(~is_background(y)), None
+        if audio_front_end(self) is not None:
+            self.quality_meter_ = QualityMeter(
+                analyser_of(first_steps(self)) or packaged_analyser()
+            )
         # What is not speech is refused before the training, and not after it.
-        if (front_end := audio_front_end(self)) is not None:
-            analyser = analyser_of(first_steps(self)) or packaged_analyser()
-            self.quality_meter_ = QualityMeter(analyser)
-            quality = self.quality_meter_.measure(front_end, list_recordings(X), rows)
-        elif isinstance(X, list):
-            measure_features(X, rows)
+        self._check_speech(X, rows)
         self._fit_calibration(X, y, metadata)
         (models,) = self._keep([fit_system(self.estimator, X, y, metadata)])
-        return self._with_quality(models, quality, y[rows])
+        if self.calibration_.side_information is None:
+            return Models.from_arrays(models, model=models.values())
+        return self._enrol(list_recordings(X), y)
 
     def _fit_calibration(self, X: Any, y: NDArray, metadata: Metadata) -> None:
+        if "populations" in metadata:
+            check_labels(metadata["populations"], len(y), "populations")
         if (meter := self.quality_meter_) is not None and enrols_singly(self.estimator):
             X = list_recordings(X)
             trials = simulate_trials(self.estimator, meter, X, y, metadata, self.n_channels)
-            side_information, is_target, scores = fit_side_information(trials)
+            side_information = fit_side_information(trials)
+            scores = side_information.normalize(
+                trials.scores, trials.tests, trials.speakers, trials.repetition, 0
+            )
+            scores, is_target = scores[trials.is_unaltered], trials.is_target[trials.is_unaltered]
         else:
             if not is_frozen(self.estimator):
                 _check_strangers(y)
@@ -106,9 +104,9 @@ class BaseVerifier(SystemWrapper):
         Each is tried against every enrolled speaker. ``y`` may name strangers too.
         """
         models, is_target = self._enrolled(), mark_targets(self, y)
-        scores = [self._normalized(self.make_probes(run), models, None) for run in self._runs(X)]
+        scores, _ = self._try(X, models, None)
         self.calibration_ = Calibration.fit(
-            self.calibration_.side_information, is_target.ravel(), np.concatenate(scores).ravel()
+            self.calibration_.side_information, is_target.ravel(), scores.ravel()
         )
         if problem := lack_of_trials(is_target):
             warnings.warn(f"{problem} Decisions will be unreliable: give it more.", stacklevel=2)
@@ -123,90 +121,6 @@ class BaseVerifier(SystemWrapper):
     def impostor_llrs_(self) -> Array:
         """The ratios of the calibration's impostor trials, sorted."""
         return self.calibration_.impostor_llrs
-
-    def _reader(self) -> AudioFrontEnd | None:
-        """The step that reads the audio for all the others, if one can."""
-        return common_reader(first_steps(self))
-
-    def _runs(self, X: Any) -> Iterator[Any]:
-        meter = self.quality_meter_
-        return analysed_runs(self._reader(), meter.analyser if meter else None, X)
-
-    def _measure(self, X: Any) -> Array:
-        if self.quality_meter_ is None:
-            return measure_features(X)
-        return self.quality_meter_.measure(audio_front_end(self) or AudioFrontEnd(), X)
-
-    def make_probes(self, X: Any) -> Probes:
-        """Refuse what is not speech. Give the system's probes, and their quality measures."""
-        inner, runs = super().make_probes, []
-        for run in self._runs(X):
-            quality = self._measure(run)
-            runs.append(Probes([inner(run), quality]))
-        return join_rows(runs)
-
-    def accumulate(self, X: Any) -> Probes:
-        """Give the same two as statistics that add."""
-        inner, runs = super().accumulate, []
-        for run in self._runs(X):
-            quality = self._measure(run)
-            runs.append(Probes([inner(run), to_sums(quality)]))
-        return join_rows(runs)
-
-    def compensate(self, statistics: Probes) -> Probes:
-        """Make a probe of each sum of statistics."""
-        inner, quality = statistics
-        return Probes([super().compensate(inner), from_sums(quality)])
-
-    @available_if(lambda self: all(map(scores_by_dot_product, self.wrapped_systems())))
-    def transform(self, X: Any) -> Array:
-        """A vector for each utterance. The dot product of two is their score before calibration.
-
-        Only a system that scores by a dot product has this, as the default one does.
-        """
-        self._enrolled()
-        runs = (self.make_probes(run) for run in self._runs(X))
-        return np.concatenate([self._classifier.embed(inner) for inner, _ in runs])
-
-    @available_if(lambda self: hasattr(self, "transform"))
-    def fit_transform(self, X: Any, y: ArrayLike, **metadata: Any) -> Array:
-        """Fit, and then `transform` the same utterances."""
-        return self.fit(X, y, **metadata).transform(X)
-
-    def _inner(self, models: Models) -> Models:
-        return models.part("model")
-
-    def _models(self, probes: Probes, y: NDArray, earlier: Models | None) -> Models:
-        inner, quality = probes
-        models = super()._models(inner, y, earlier)
-        if self.calibration_.side_information is not None and earlier is not None:
-            quality = np.vstack([quality, earlier.stacked("quality")])
-            y = np.append(y, earlier.labels)
-        is_speaker = ~is_background(y)
-        return self._with_quality(models, quality[is_speaker], y[is_speaker])
-
-    def _with_quality(self, models: Models, quality: Any, y: NDArray) -> Models:
-        if self.calibration_.side_information is None or not models:
-            return Models.from_arrays(models, model=models.values())
-        return Models.from_arrays(models, model=models.values(), quality=pool(quality, y))
-
-    def _scores(self, probes: Probes, models: Models, cells: Cells | None) -> Array:
-        return self.calibration_.llrs(self._normalized(probes, models, cells))
-
-    def _normalized(self, probes: Probes, models: Models, cells: Cells | None) -> Array:
-        inner, quality = probes
-        score, speakers = (
-            partial(super()._scores, inner, models),
-            partial(models.stacked, "quality"),
-        )
-        return self.calibration_.normalize(score, quality, speakers, cells)
-
-    def score_probes(self, first: Probes, second: Probes, rows: Rows, columns: Rows) -> Array:
-        """Score pairs of utterances, each as if nobody else were enrolled."""
-        (enrolments, enrolment_quality), (tests, test_quality) = first, second
-        scores = self._classifier.score_probes(enrolments, tests, rows, columns)
-        sides = test_quality[rows], enrolment_quality[columns]
-        return self.calibration_.llrs(self.calibration_.normalize_pairs(scores, *sides))
 
     @property
     def threshold_(self) -> float:
@@ -230,12 +144,10 @@ class BaseVerifier(SystemWrapper):
         ``speakers`` is the claim: one label for all the utterances, or one for each.
         """
         X, models = self._list(X), self._enrolled()
-        llrs = self._score_claims(self.make_probes(X), models, _claims(models, speakers, len(X)))
+        scores, _ = self._try(X, models, _claims(models, speakers, len(X)))
+        llrs = self.calibration_.llrs(scores[:, 0])
         accepted = llrs >= self.threshold_
         return (accepted, llrs) if return_scores else accepted
-
-    def _score_claims(self, probes: Probes, models: Models, columns: Rows) -> Array:
-        return self.score_cells(probes, models, np.arange(len(columns)), columns)
 
     def identify(self, X: Any, *, return_scores: bool = False) -> Any:
         """Name each utterance's speaker, or answer ``unknown``; with the best scores, if asked.
@@ -268,14 +180,26 @@ class BaseVerifier(SystemWrapper):
         if len(A) != len(B):
             raise ValueError(f"A has {len(A)} utterances and B has {len(B)}. Give them in pairs.")
         self._enrolled()
-        a, b, pairs = self.make_probes(A), self.make_probes(B), np.arange(len(A))
         llrs = []
-        for rows in np.array_split(pairs, -(-len(A) // _DECIDED_AT_ONCE)):
-            first, second, cells = take_rows(a, rows), take_rows(b, rows), [pairs[: len(rows)]] * 2
+        for first, second in self._pairs_of_probes(A, B):
+            cells = [np.arange(len(first[1]))] * 2
             llrs.append(
                 self.score_probes(first, second, *cells) + self.score_probes(second, first, *cells)
             )
         return np.concatenate(llrs) / 2
+
+    def _pairs_of_probes(self, A: Any, B: Any) -> Iterator[tuple[Probes, Probes]]:
+        """A few pairs at a time, each without any sound that is on both its sides."""
+        chunks = np.array_split(np.arange(len(A)), -(-len(A) // _COMPARED_AT_ONCE))
+        if (meter := self._screener(A)) is None:
+            a, b = self.make_probes(A), self.make_probes(B)
+            yield from ((take_rows(a, rows), take_rows(b, rows)) for rows in chunks)
+            return
+        pairs = zip(*(chain.from_iterable(self._runs(side)) for side in (A, B)), strict=True)
+        for rows in chunks:
+            sides = zip(*(screen_pair(meter, *next(pairs)) for _ in rows), strict=True)
+            first, second = (self._probes_of(Recordings(side), to_enrol=True) for side in sides)
+            yield first, second
 
     def decide(self, X: Any, speakers: ArrayLike | None = None) -> dict[str, NDArray]:
         """Verify the claims ``speakers``, or without them identify, with a row for every utterance.
@@ -291,12 +215,9 @@ class BaseVerifier(SystemWrapper):
 
         def score(rows: Rows) -> None:
             try:
-                _, quality = probes = self.make_probes(take_rows(X, rows))
-                if claims is not None:
-                    scores[rows, 0] = self._score_claims(probes, models, claims[rows])
-                elif models:
-                    scores[rows] = self.score_models(probes, models)
-                seconds[rows] = Quality.of(quality).seconds
+                own = None if claims is None else claims[rows]
+                found, seconds[rows] = self._try(take_rows(X, rows), models, own)
+                scores[rows] = self.calibration_.llrs(found)
             except (ValueError, OSError, TypeError) as error:
                 if not self._blames_utterance(error):
                     raise
@@ -341,12 +262,6 @@ class BaseVerifier(SystemWrapper):
         check_number(self, "c_miss", above=0)
         check_number(self, "c_fa", above=0)
         check_number(self, "n_channels", whole=True, at_least=20)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if hasattr(self, "transform"):
-            tags.transformer_tags = TransformerTags(preserves_dtype=[])
-        return tags
 
 
 def _check_strangers(y: NDArray) -> None:

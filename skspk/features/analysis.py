@@ -70,6 +70,12 @@ class Analysis(Sourced):
         return self._spectrograms[framing]
 
     @lazy
+    def band_powers(self) -> NDArray:
+        """The unrestored power in the restorer's bands, ``(n_bands, n_frames)``."""
+        filters = self.analyser.restorer.filters
+        return self.spectrogram(filters.framing).band_powers(filters)
+
+    @lazy
     def speech(self) -> Speech:
         """How much speech there is, where, and in how wide a band."""
         detector = self.analyser.detector

@@ -46,6 +46,11 @@ class ResidualConstants:
     power_exponent: float = 0.3
     coverage_exponent: float = 1.1
     brevity_exponent: float = 0.42
+    # The most power that a component may have, against the mean of those that are reached.
+    most_power: float | None = 1.5
+    # For `repetition`: the power of sampling alone, and the frames a component that show none.
+    noise_power: float = 0.55
+    prior_frames: float = 3
 
 
 def deviations(ubm: Mixture, constants: ResidualConstants, utterance: Utterances) -> Array:
@@ -121,7 +126,8 @@ def scoring_vectors(residuals: Array, relevance: float, constants: ResidualConst
     It is the cosine of the standardised deviations, with three corrections. Noise shortens the
     cosine of brief utterances, so those are scaled up. An utterance that lies unusually far from
     the UBM resembles every other that does, and so does one whose frames crowd into a few
-    components, as in noise or a narrow band. Both are scaled down.
+    components, as in noise or a narrow band. Both are scaled down. Each component's length is
+    bounded first, so that one held or repeated sound cannot decide a score.
     """
     counts, sums = residuals[:, :, 0].astype(np.float64), residuals[:, :, 1:]
     frames_each = counts.mean(axis=1)
@@ -137,10 +143,23 @@ def scoring_vectors(residuals: Array, relevance: float, constants: ResidualConst
         * (coverage / constants.usual_coverage) ** constants.coverage_exponent
         * brevity**constants.brevity_exponent
     )
+    kept = np.ones_like(squares)
+    if constants.most_power is not None:
+        most = constants.most_power * sums.shape[2] * power[:, None]
+        kept = most / np.maximum(squares, most)
+    lengths = np.sqrt((kept * squares).sum(axis=1) + noise * constants.least_power)
     # The last factor spreads impostors' scores alike under UBMs of any size.
-    scales = (noise * power) ** -0.5 * correction * sums[0].size ** 0.25
-    factors = (scales[:, None] / np.sqrt(counts + relevance)).astype(np.float32)
+    scales = correction / lengths * sums[0].size ** 0.25
+    factors = (scales[:, None] * np.sqrt(kept / (counts + relevance))).astype(np.float32)
     return (sums * factors[:, :, None]).reshape(len(sums), -1)
+
+
+def repetition(residual: Array, constants: ResidualConstants) -> float:
+    """The power that a frame adds beyond the noise: about 0.03, or more if a few words recur."""
+    counts, sums = residual[:, 0].astype(np.float64), residual[:, 1:]
+    noise = sums.shape[1] * (counts / (counts + 1)).sum()
+    power = np.einsum("cf,cf->c", sums, sums) @ (1 / (counts + 1)) / max(noise, 1e-9)
+    return (power - constants.noise_power) / (counts.mean() + constants.prior_frames)
 
 
 def products(probes: Array, models: Array) -> Array:

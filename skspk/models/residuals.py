@@ -27,6 +27,7 @@ from skspk.gmm.residuals import (
     gather,
     products,
     remove,
+    repetition,
     residual,
     scoring_vectors,
 )
@@ -194,6 +195,10 @@ class ResidualGMM(SpeakerClassifier):
         new = self.make_models(probes, y)
         sums = [models[label]["residual"] + new[label]["residual"] for label in new]
         return Models.from_arrays(new, residual=sums)
+
+    def repetition(self, models: Models) -> Array:
+        """How much each speaker's speech repeats itself, which a :class:`Verifier` allows for."""
+        return np.array([repetition(m["residual"], self.constants_) for m in models.values()])
 
     def embed(self, probes: Array) -> Array:
         """A vector for each probe, such that the dot product of two is their score."""

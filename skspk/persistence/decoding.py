@@ -71,8 +71,8 @@ class Decoder:
                 )
                 return self._objects[-1]
             case {"record": str(name), "fields": dict(fields)} if name in RECORDS:
-                fields = {key: self.decode(value) for key, value in fields.items()}
-                self._objects.append(self._build_record(name, fields))
+                _require(name, [field.name for field in dataclasses.fields(RECORDS[name])], fields)
+                self._objects.append(RECORDS[name](**{k: self.decode(fields[k]) for k in fields}))
                 return self._objects[-1]
         if type(node) not in PLAIN:
             raise ValueError("it holds something that is not part of the format.")
@@ -95,10 +95,6 @@ class Decoder:
             with config_context(enable_metadata_routing=True):
                 estimator.set_fit_request(**requests)
         return estimator
-
-    def _build_record(self, name: str, fields: dict[str, Any]) -> Any:
-        _require(name, [field.name for field in dataclasses.fields(RECORDS[name])], fields)
-        return RECORDS[name](**fields)
 
 
 def _require(name: str, needed: Iterable[str], found: Collection[str]) -> None:

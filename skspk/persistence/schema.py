@@ -5,7 +5,10 @@ Whatever follows from these attributes is derived again after loading.
 
 from skspk.decisions.calibration import Calibration
 from skspk.decisions.quality import QualityMeter
+from skspk.decisions.repeats import RepeatFinder
 from skspk.decisions.side_information import SideInformation
+from skspk.decisions.tones import ToneFilter
+from skspk.decisions.wording import WordingMatcher
 from skspk.features.analysis import Analyser
 from skspk.features.filters import Bank, Filters, Framing
 from skspk.features.restoration import Restorer
@@ -18,7 +21,8 @@ RECORDS: dict[str, type] = {
     record.__name__: record
     for record in (
         *(Framing, Bank, Filters, SpeechNetwork, SpeechDetector, Restorer, Analyser),
-        *(ResidualConstants, QualityMeter, SideInformation, Calibration),
+        *(ResidualConstants, ToneFilter, RepeatFinder, WordingMatcher),
+        *(QualityMeter, SideInformation, Calibration),
     )
 }
 #: What a fitted estimator may lack. No score depends on these, and a UBM made by hand has none.

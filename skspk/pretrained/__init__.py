@@ -3,8 +3,11 @@
 import os
 from typing import Any
 
+from sklearn.base import clone
+
+from skspk.features import NeuralEmbedder
 from skspk.pretrained.verifier import Verifier
-from skspk.recipe import gmm_system, with_network
+from skspk.recipe import as_embedder, gmm_system, with_network
 
 __all__ = ["Verifier", "load_pretrained", "make_verifier"]
 
@@ -12,7 +15,7 @@ __all__ = ["Verifier", "load_pretrained", "make_verifier"]
 def make_verifier(
     n_components: int = 256,
     *,
-    network: str | os.PathLike[str] | None = None,
+    network: str | os.PathLike[str] | NeuralEmbedder | None = None,
     sample_rate: int | None = None,
     memory: Any = None,
     **options: Any,
@@ -27,10 +30,9 @@ def make_verifier(
     ----------
     n_components : int, default=256
         The size of each system's UBM.
-    network : str or path-like, default=None
-        A speaker network to fuse with them, as for :class:`NeuralEmbedder`. A file is read here,
-        and a known name is downloaded by ``fit``. No network comes calibrated, so ``fit`` then
-        needs other people's speech, such as :func:`~skspk.datasets.fetch_librispeech` gives.
+    network : str, path-like or NeuralEmbedder, default=None
+        A speaker network to fuse with them, as for :func:`load_pretrained`. A file is read here,
+        and a known name is downloaded by ``fit``.
     sample_rate : int, default=None
         As for :class:`CepstralFeatures`.
     memory : str, path or joblib.Memory, default=None
@@ -54,15 +56,23 @@ def make_verifier(
     """
     system = gmm_system(n_components, sample_rate, memory)
     if network is not None:
-        return Verifier(with_network(system, network, sample_rate, memory), **options)
+        system = with_network(system, network, sample_rate, memory)
     return Verifier(system, **{"pretrained": True} | options)
 
 
-def load_pretrained() -> Verifier:
+def load_pretrained(network: str | os.PathLike[str] | NeuralEmbedder | None = None) -> Verifier:
     """Load the verifier of :func:`make_verifier`, trained and calibrated, with nobody enrolled.
 
-    It comes with the package. It was trained on English speech by 347 adults and children, from
-    LibriSpeech (Panayotov et al., 2015) and speechocean762 (Zhang et al., 2021), both CC BY 4.0.
+    It comes with the package. It was trained on 2,200 adults and children in 45 languages, from
+    LibriSpeech (Panayotov et al., 2015) and speechocean762 (Zhang et al., 2021), both CC BY 4.0,
+    and Common Voice (Ardila et al., 2020), CC0.
+
+    Parameters
+    ----------
+    network : str, path-like or NeuralEmbedder, default=None
+        A speaker network to fuse with it, which misses fewer true claims and needs no fit:
+        ``"campplus"`` or ``"wespeaker-resnet34"``, which are downloaded once, or an ONNX file. For
+        a file without metadata, pass a :class:`NeuralEmbedder` with its ``framework``.
 
     Returns
     -------
@@ -78,4 +88,7 @@ def load_pretrained() -> Verifier:
     >>> verifier.verify(recordings[:1], "ann").tolist()
     [True]
     """
-    return make_verifier()._take_pretrained()
+    if network is None:
+        return make_verifier()._take_pretrained()
+    embedder = clone(as_embedder(network)).fit().self_contained()
+    return make_verifier(network=embedder)._take_pretrained(embedder)

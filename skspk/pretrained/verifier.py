@@ -1,24 +1,22 @@
 """The public verifier, which starts from the pretrained one where that is the better."""
 
-import copy
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import clone
 
 from skspk._base.labels import is_background
 from skspk._base.models import Models
 from skspk._base.validation import check_choice
-from skspk.decisions.calibration import ENOUGH_TRIALS, TooLittleError
-from skspk.decisions.simulated_trials import score_strangers
+from skspk.decisions.calibration import TooLittleError
 from skspk.decisions.verifier import BaseVerifier
-from skspk.features import AudioFrontEnd
+from skspk.features import AudioFrontEnd, NeuralEmbedder
 from skspk.features.recordings import list_recordings
-from skspk.gmm.mixture import Array
 from skspk.persistence import load
+from skspk.pretrained.network import add_network
 from skspk.recipe import is_default_system
 from skspk.scoring.routing import Metadata
 from skspk.scoring.systems import audio_front_end
@@ -26,17 +24,19 @@ from skspk.scoring.systems import audio_front_end
 FILE = Path(__file__).with_name("verifier.skspk")
 _ENOUGH_SECONDS, _ENOUGH_PEOPLE = 1800, 60
 _READ_AT_ONCE = 16
-_CHANCE_LIFT, _MOST_LIFT, _LIFT_TRIALS = 1.0, 6.0, 10
 
 
 class Verifier(BaseVerifier):
     """Calibrate a system's scores into log-likelihood ratios, and decide with them.
 
-    A microphone, room or line that enrolment and test share sounds like part of the voice. So for
-    audio, ``fit`` holds a third of the people out and tries them in many simulated channels. It
-    learns how impostors score, given each side's length, band and noise, and given the clip's
-    scores against the other enrolled speakers. Then it trains on everything. A score may therefore
-    change with who else is enrolled. Audio that holds no speech is refused.
+    A microphone, a language or a phrase that enrolment and test share sounds like part of the
+    voice. So for audio, ``fit`` holds a third of the people out, and learns how strangers score
+    given each side's length, band and noise, and how the enrolment matches itself. Then it trains
+    on everything. A score does not depend on who else is enrolled. Tones, and sound that recurs
+    from clip to clip, are left out; audio that holds no speech is refused.
+
+    ``fit`` may be given ``populations``, such as each utterance's language and its speaker's sex.
+    Most strangers are then drawn from a speaker's own, and otherwise from neighbours in ``X``.
 
     Features and vectors are calibrated on held-out ``sessions``. Where there is too little to set a
     threshold by, ``fit`` raises an error: audio needs twelve people, enrolled or in the background.
@@ -109,7 +109,7 @@ class Verifier(BaseVerifier):
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         self._check_parameters()
         self.is_pretrained_ = False
-        if not self.pretrained or (front_end := audio_front_end(self)) is None:
+        if not self.pretrained or audio_front_end(self) is None:
             return super()._fit(X, y, metadata)
         recordings = list_recordings(X)
         if not is_pretrained_better(self.estimator, recordings, y, metadata):
@@ -118,33 +118,25 @@ class Verifier(BaseVerifier):
             except TooLittleError as error:
                 message = f"{error.args[0]} The pretrained system is used, and not the one given."
                 warnings.warn(message, stacklevel=3)
-        meter = self._take_pretrained().quality_meter_
-        if is_background(y).any():  # An error then names the caller's row.
-            meter.measure(front_end, recordings, np.flatnonzero(~is_background(y)))
+        first = audio_front_end(self)
+        is_network = isinstance(first, NeuralEmbedder)
+        self._take_pretrained(clone(first).fit().self_contained() if is_network else None)
+        if is_background(y).any():  # An error in reading then names the caller's row.
+            self._check_speech(recordings, np.flatnonzero(~is_background(y)))
         if not (models := self._enrol(recordings, y)):
             message = "The background is too small to train on, so the pretrained system is used."
             warnings.warn(message, stacklevel=3)
-        elif len(models) > 2 or is_background(y).any():  # Two might be one person.
-            self._lower_scores(score_strangers(self, recordings, y, models))
         return models
 
-    def _take_pretrained(self) -> Any:
-        """Become the pretrained verifier, with nobody enrolled. The parameters stay."""
+    def _take_pretrained(self, embedder: NeuralEmbedder | None = None) -> Any:
+        """Become the pretrained verifier, with any fitted network, and nobody enrolled."""
         source = load(FILE)
         self.trained_, self.models_, self.is_pretrained_ = source.trained_, Models(), True
         self.quality_meter_, self.calibration_ = source.quality_meter_, source.calibration_
+        if embedder is not None:
+            fusion, self.calibration_ = add_network(self.trained_[0], self.calibration_, embedder)
+            self.trained_ = [fusion]
         return self
-
-    def _lower_scores(self, stranger_llrs: Array) -> None:
-        """Allow for people who are clearly more alike than those of the calibration."""
-        if len(stranger_llrs) < ENOUGH_TRIALS:
-            return
-        # As near the threshold as so many trials can show.
-        share = np.clip(1 - _LIFT_TRIALS / len(stranger_llrs), 0.9, 0.98)
-        lift = np.quantile(stranger_llrs, share) - np.quantile(self.impostor_llrs_, share)
-        calibrator = copy.copy(self.calibrator_)
-        calibrator.intercept_ -= float(np.clip(lift - _CHANCE_LIFT, 0, _MOST_LIFT))
-        self.calibration_ = replace(self.calibration_, calibrator=calibrator)
 
     def _reader(self) -> AudioFrontEnd | None:
         # The system that was given says how to read, whichever is in use.

@@ -18,7 +18,7 @@ FEWEST_BACKGROUND = 5
 # With this many speakers who have a second session, no single session is divided.
 _ENOUGH_SPEAKERS = 5
 _MOST_SPEAKERS = 200
-MOST_PEOPLE, _RUNS = 160, 12
+_RUNS = 12
 _MOST_ROWS = 100
 _MOST_ROWS_OF_A_SESSION = 12
 
@@ -105,7 +105,7 @@ class PeopleSplit(_OneSplit):
         people = rows_of_people(names, np.arange(len(names)))
         is_named = ~is_background(names[[rows[0] for rows in people]])
         runs = np.array_split(np.flatnonzero(~is_named), _RUNS)[1::3]
-        held = np.concatenate([spread(np.flatnonzero(is_named)[1::3], MOST_PEOPLE), *runs])
+        held = np.concatenate([np.flatnonzero(is_named)[1::3], *runs])
         is_held = np.isin(np.arange(len(names)), np.concatenate([[], *(people[i] for i in held)]))
         yield np.flatnonzero(~is_held), np.flatnonzero(is_held)
 

@@ -1,83 +1,63 @@
-"""Scores drawn from a known law, in channels whose effect is partly measured and partly hidden."""
+"""Scores of a known law: noise that both sides have lifts them, and brevity spreads them."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 from skspk.decisions.side_information import Trials, fit_side_information
 
 
-def quality(n, seconds, noise):
-    return np.tile([seconds, 80, 40 - noise], (n, 1)).astype(float)
-
-
-def trials_in(rng, noise, seconds, hidden=0.0, n_speakers=12, n_tests=24, separation=4):
-    is_target = np.arange(n_tests)[:, None] == np.arange(n_speakers)
-    spread = (1 + noise / 20) * (1 + 1 / (1 + seconds))
-    scores = noise / 4 + hidden + spread * rng.normal(separation * is_target)
-    return Trials(
-        scores, is_target, quality(n_tests, seconds, noise), quality(n_speakers, 9, noise), True
-    )
+def draw(rng, n, noise, seconds, changed=None, separation=6):
+    """Trials of 9 s enrolments. Where the changed voice is not given, it scores as a stranger."""
+    noise, seconds = np.broadcast_arrays(noise, seconds, np.empty(n))[:2]
+    is_target, ones = rng.random(n) < 0.1, np.ones(n)
+    spread = 1 + 1 / np.sqrt(9 * seconds)
+    scores = noise / 4 + separation * is_target + spread * rng.normal(size=n)
+    changed = rng.normal(size=n) if changed is None else changed * ones
+    tests = np.column_stack([seconds, 74 * ones, -noise, np.zeros((n, 4))])
+    speakers = np.column_stack([9 * ones, 74 * ones, -noise, ones, ones, 6 * ones, changed])
+    return Trials(scores, is_target, tests, speakers, np.zeros(n), noise == 0)
 
 
 @pytest.fixture(scope="module")
-def learnt():
-    rng = np.random.default_rng(0)
-    trials = [
-        trials_in(rng, max(0, rng.uniform(-20, 20)), rng.uniform(0.5, 8), rng.normal(0, 0.3))
-        for _ in range(150)
-    ]
-    fitted, is_target, scores = fit_side_information(trials)
-    return fitted, np.quantile(scores[~is_target], 0.99)
+def fitted():
+    rng, n = np.random.default_rng(0), 40_000
+    return fit_side_information(
+        draw(rng, n, rng.uniform(-20, 20, n).clip(0), rng.uniform(0.3, 8, n))
+    )
 
 
-def with_t_norm(fitted, t):
-    return fitted.normalize_among(lambda _: t.scores, t.tests, t.speakers, None)
+def passes(fitted, trials, repetition=0.0, wording=0.0):
+    return fitted.normalize(trials.scores, trials.tests, trials.speakers, repetition, wording) > 0
 
 
-@pytest.mark.parametrize("seconds", [0.5, 8])
+@pytest.mark.parametrize("seconds", [0.4, 8])
 @pytest.mark.parametrize("noise", [0, 15])
-def test_one_threshold_gives_one_rate_in_every_condition(learnt, noise, seconds):
-    fitted, threshold = learnt
-    t = trials_in(np.random.default_rng(1), noise, seconds, n_tests=2000)
-    passes = fitted.normalize(t.scores, t.tests[:, None], t.speakers) > threshold
-    assert 0.003 < passes[~t.is_target].mean() < 0.025
-    assert passes[t.is_target].mean() > 0.7
+def test_one_percent_of_strangers_pass_in_every_condition(fitted, noise, seconds):
+    trials = draw(np.random.default_rng(1), 20_000, noise, seconds)
+    assert 0.006 < passes(fitted, trials)[~trials.is_target].mean() < 0.016
+    assert passes(fitted, trials)[trials.is_target].mean() > 0.85
 
 
-def test_a_system_that_misses_many_trades_some_caution_for_fewer_misses():
-    rates = []
-    for separation in (6, 2):
-        rng = np.random.default_rng(4)
-        noises = rng.uniform(-20, 20, 100).clip(0)
-        trials = [trials_in(rng, n, 5, rng.normal(0, 0.3), separation=separation) for n in noises]
-        fitted, t = fit_side_information(trials)[0], trials_in(rng, 15, 5, n_tests=2000)
-        scores = fitted.normalize(t.scores, t.tests[:, None], t.speakers)
-        rates.append(np.mean(scores[~t.is_target] > 0))
-    assert 1.2 * rates[0] < rates[1] < 0.05
+def test_a_lift_that_only_the_changed_voice_shows_is_undone(fitted):
+    hidden, shown = (draw(np.random.default_rng(2), 5000, 0, 5, changed) for changed in (0, 4))
+    hidden.scores[:] += 4
+    shown.scores[:] += 4
+    assert passes(fitted, hidden)[~hidden.is_target].mean() > 0.5
+    assert passes(fitted, shown)[~shown.is_target].mean() < 0.03
+    assert passes(fitted, shown)[shown.is_target].mean() > 0.9
 
 
-def test_other_speakers_undo_a_lift_that_cannot_be_measured(learnt):
-    fitted, threshold = learnt
-    t = trials_in(np.random.default_rng(2), 0, 5, hidden=2, n_tests=2000)
-    alone = fitted.normalize(t.scores, t.tests[:, None], t.speakers)
-    assert np.mean(alone[~t.is_target] > threshold) > 0.2
-    assert np.mean(with_t_norm(fitted, t)[~t.is_target] > threshold) < 0.03
+def test_damage_beyond_any_in_training_only_lowers_a_score_and_by_a_bounded_amount(fitted):
+    rows = draw(np.random.default_rng(3), 4, [0, 15, 40, 1e6], 5, changed=0)
+    scores = fitted.normalize(np.full(4, 9.0), rows.tests, rows.speakers, 0, 0)
+    assert scores[0] > scores[1] > scores[2] == scores[3]
 
 
-@pytest.mark.parametrize("n_speakers", [2, 3, 12])
-def test_a_speaker_enrolled_twice_is_not_held_against_themself(learnt, n_speakers):
-    t = trials_in(np.random.default_rng(3), 0, 5, n_speakers=n_speakers)
-    t.scores[:, 1] = 10
-    before = with_t_norm(learnt[0], t)[:, 0]
-    t.scores[:, 1] = 1000
-    assert_allclose(with_t_norm(learnt[0], t)[:, 0], before)
+def test_noise_on_one_side_alone_lifts_nobody(fitted):
+    clean, noisy = (draw(np.random.default_rng(4), 1, noise, 5) for noise in (0, 20))
+    expected = fitted.normalize(clean.scores, clean.tests, clean.speakers, 0, 0)
+    assert fitted.normalize(clean.scores, noisy.tests, clean.speakers, 0, 0) == expected
 
 
-def test_damage_beyond_any_in_training_only_lowers_a_score_and_by_a_bounded_amount(learnt):
-    llrs = [
-        learnt[0].normalize(np.array([9.0]), quality(1, 5, noise), quality(1, 9, noise))[0]
-        for noise in (0, 20, 40, 1e6)
-    ]
-    assert llrs == sorted(llrs, reverse=True)
-    assert llrs[2] - llrs[3] < llrs[0] - llrs[1]
+def test_a_side_with_no_speech_gets_a_finite_score(fitted):
+    assert np.isfinite(fitted.normalize(np.ones(1), np.zeros((1, 7)), np.zeros((1, 7)), 0, 0))

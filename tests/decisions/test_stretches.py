@@ -46,8 +46,10 @@ def test_the_sum_of_any_stretches_is_the_whole_recording(verifier, talk, seed):
     cuts = np.r_[0, np.sort(np.random.default_rng(seed).uniform(0, 10, 12)), 10]
     statistics = verifier.accumulate(Stretches(talk, np.column_stack([cuts[:-1], cuts[1:]])))
     found = verifier.compensate(add_rows(statistics, [np.arange(13)]))
-    (systems, quality), (expected, whole) = found, verifier.make_probes([talk])
-    assert_allclose(quality, whole, rtol=1e-6)
+    (systems, quality, (outlines, _)), whole = found, verifier.make_probes([talk])
+    expected, whole_quality, (whole_outlines, _) = whole
+    assert_allclose(quality[:, :3], whole_quality[:, :3], rtol=1e-6)
+    assert_array_equal(outlines, whole_outlines)
     for ours, theirs in zip(systems, expected, strict=True):
         assert_allclose(ours, theirs, atol=2e-3)
 
@@ -60,7 +62,7 @@ def test_stretches_keep_the_recordings_times_and_cost_no_analysis(
     transforms = count_calls(spectral_kernels, "power_spectra")
     probes = verifier.make_probes(Stretches(talk, [(0, 3), [(7, 8), (8.5, 10)]]))
     assert verifier.score_models(probes, verifier.models_).argmax(axis=1).tolist() == [0, 1]
-    systems, quality = verifier.accumulate(Stretches(talk, [(4, 6)]))
+    systems, quality, _ = verifier.accumulate(Stretches(talk, [(4, 6)]))
     assert not any(own.any() for own in systems)
     assert Quality.of(quality).seconds.tolist() == [0]
     assert not transforms

@@ -1,0 +1,239 @@
+"""Enrolling and scoring through a calibration, with all that it needs to know of the audio."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Tags, TransformerTags
+from sklearn.utils.metaestimators import available_if
+
+from skspk._base.cluster import is_dask
+from skspk._base.labels import Rows, is_background
+from skspk._base.models import Models
+from skspk._base.rows import Probes, join_rows, take_rows
+from skspk._base.validation import check_labels
+from skspk.decisions.calibration import Calibration, Cells
+from skspk.decisions.enrolment import new_rows, with_side_information, wording_of
+from skspk.decisions.quality import Quality, QualityMeter, from_sums, measure_features, to_sums
+from skspk.decisions.screening import refuse_brief_speakers, screen_enrolment
+from skspk.features import AudioFrontEnd
+from skspk.features.analysis import Analysis
+from skspk.features.recordings import Recordings, list_recordings, map_recordings
+from skspk.features.stretches import Stretches
+from skspk.gmm.mixture import Array
+from skspk.scoring.runs import analysed_runs, common_reader
+from skspk.scoring.systems import audio_front_end, first_steps, scores_by_dot_product
+from skspk.scoring.wrappers.base import SystemWrapper
+
+
+class CalibratedSystem(SystemWrapper):
+    """A system whose scores are log-likelihood ratios.
+
+    Its probes are three: the system's own, rows of `Quality`, and outlines with fingerprints.
+    """
+
+    quality_meter_: QualityMeter | None
+    calibration_: Calibration
+
+    def _reader(self) -> AudioFrontEnd | None:
+        """The step that reads the audio for all the others, if one can."""
+        return common_reader(first_steps(self))
+
+    def _runs(self, X: Any) -> Iterator[Any]:
+        """Yield a few recordings at a time, each analysed, and without its tones."""
+        meter = self.quality_meter_
+        for run in analysed_runs(self._reader(), meter.analyser if meter else None, X):
+            if meter is not None and _is_analysed(run):
+                run = Recordings(map_recordings(lambda _, clip: meter.tones.apply(clip), run))
+            yield run
+
+    def _measure(self, run: Any, *enrolment: Any) -> tuple[Array, Probes]:
+        if (meter := self.quality_meter_) is None:
+            quality = measure_features(run)
+            return quality, Probes([[np.empty(0)] * len(quality)])
+        return meter.measure(audio_front_end(self) or AudioFrontEnd(), run, *enrolment)
+
+    def _probes_of(self, run: Any, to_enrol: bool, allow_brief: bool = False) -> Probes:
+        if not to_enrol or self.calibration_.side_information is None:
+            measures = self._measure(run)
+            return Probes([super().make_probes(run), *measures])
+        if _is_analysed(run):  # It is refused as not speech, before a front end finds other faults.
+            self._check_speech(run, np.arange(len(run)), allow_brief)
+        inner = super().make_probes(run)
+        return Probes([inner, *self._measure(run, self.trained_[0], inner, allow_brief)])
+
+    def _check_speech(self, X: Any, rows: Rows, allow_brief: bool = True) -> None:
+        if (meter := self.quality_meter_) is None:
+            if isinstance(X, list):
+                measure_features(X, rows)
+            return
+
+        def check(_: int, recording: Any) -> None:
+            analysis = Analysis.of(reader.read(recording), meter.analyser)
+            meter.find_speech(
+                analysis if analysis is recording else meter.tones.apply(analysis), allow_brief
+            )
+
+        reader: Any = self._reader() or audio_front_end(self)
+        if len(rows):
+            map_recordings(check, take_rows(list_recordings(X), rows), rows)
+
+    def make_probes(self, X: Any) -> Probes:
+        """Refuse what is not speech. Give the system's probes, their quality and outlines."""
+        return join_rows([self._probes_of(run, to_enrol=True) for run in self._runs(X)])
+
+    def _probes_to_test(self, X: Any) -> Probes:
+        return join_rows([self._probes_of(run, to_enrol=False) for run in self._runs(X)])
+
+    def accumulate(self, X: Any) -> Probes:
+        """Give the same three as statistics that add."""
+        inner, runs = super().accumulate, []
+        for run in self._runs(X):
+            quality, outlines = self._measure(run)
+            runs.append(Probes([inner(run), to_sums(quality), outlines]))
+        return join_rows(runs)
+
+    def compensate(self, statistics: Probes) -> Probes:
+        """Make a probe of each sum of statistics."""
+        inner, quality, outlines = statistics
+        return Probes([super().compensate(inner), from_sums(quality), outlines])
+
+    @available_if(lambda self: all(map(scores_by_dot_product, self.wrapped_systems())))
+    def transform(self, X: Any) -> Array:
+        """A vector for each utterance. The dot product of two is their score before calibration.
+
+        Only a system that scores by a dot product has this, as the default one does.
+        """
+        self._enrolled()
+        runs = (self._probes_of(run, to_enrol=False) for run in self._runs(X))
+        return np.concatenate([self._classifier.embed(probes[0]) for probes in runs])
+
+    @available_if(lambda self: hasattr(self, "transform"))
+    def fit_transform(self, X: Any, y: ArrayLike, **metadata: Any) -> Array:
+        """Fit, and then `transform` the same utterances."""
+        return self.fit(X, y, **metadata).transform(X)
+
+    def _screener(self, X: Any) -> QualityMeter | None:
+        """The meter, if ``X`` can be screened for the sound that its recordings repeat."""
+        has_audio = self._reader() is not None and not (is_dask(X) or isinstance(X, Stretches))
+        return self.quality_meter_ if has_audio and self.calibration_.side_information else None
+
+    def _enrol(self, X: Any, labels: NDArray) -> Models:
+        if len(rows := np.flatnonzero(~is_background(labels))) == 0:
+            return Models()
+        probes, labels = self._probes_to_enrol(take_rows(X, rows), labels[rows], Models(), rows)
+        return self.make_models(probes, labels)
+
+    def _probes_to_enrol(
+        self, X: Any, labels: NDArray, earlier: Models, rows: Rows | None = None
+    ) -> tuple[Any, NDArray]:
+        """Screen the recordings, which are ``rows`` of the caller's. A speaker's count together."""
+        if (meter := self._screener(X)) is None:
+            return super()._probes_to_enrol(X, labels, earlier)
+        X = list_recordings(X)
+        rows, labels = np.arange(len(X)) if rows is None else rows, check_labels(labels, len(X))
+        probes, kept = [], []
+        for run, own in screen_enrolment(meter, self._runs(X), labels, rows, earlier):
+            probes.append(self._probes_of(run, to_enrol=True, allow_brief=True))
+            kept += own
+        if not kept:
+            return None, labels[:0]
+        joined = join_rows(probes)
+        refuse_brief_speakers(Quality.of(joined[1]).seconds, labels[kept], rows[kept], earlier)
+        return joined, labels[kept]
+
+    def _inner(self, models: Models) -> Models:
+        return models.part("model")
+
+    def _models(self, probes: Probes, y: NDArray, earlier: Models | None) -> Models:
+        if self.calibration_.side_information is None or (meter := self.quality_meter_) is None:
+            models = super()._models(probes[0], y, earlier)
+            return Models.from_arrays(models, model=models.values())
+        known = Models() if earlier is None else earlier
+        if len(rows := new_rows(probes[2][0], y, known)) == 0:
+            return known
+        probes, y = take_rows(probes, rows), y[rows]
+        if earlier is not None:
+            earlier = earlier.take(np.unique(earlier.columns(y[~is_background(y)])))
+        inner = super()._models(probes[0], y, earlier)
+        return known | with_side_information(meter, self.trained_[0], inner, probes, y, known)
+
+    def _scores(self, probes: Probes, models: Models, cells: Cells | None) -> Array:
+        return self.calibration_.llrs(self._normalized(probes, models, cells))
+
+    def _normalized(self, probes: Probes, models: Models, cells: Cells | None) -> Array:
+        inner, tests, (outlines, *_) = probes
+        scores, meter = super()._scores(inner, models, cells), self.quality_meter_
+        if (side_information := self.calibration_.side_information) is None or meter is None:
+            return scores
+        rows, columns = cells or np.ogrid[: len(tests), : len(models)]
+        speakers, repetition = (models.stacked(name)[columns] for name in ("quality", "repetition"))
+        normalize = partial(side_information.normalize, scores, tests[rows], speakers, repetition)
+        is_near = (plain := normalize(0)) > side_information.clear_reject
+        rows, columns = (places[is_near] for places in np.broadcast_arrays(rows, columns))
+        wording = np.zeros(scores.shape)
+        wording[is_near] = [
+            meter.wording.match(outlines[row], wording_of(models[label]))
+            for row, label in zip(rows.tolist(), models.labels[columns].tolist(), strict=True)
+        ]
+        return normalize(wording) if wording.max() > side_information.wording_ramp[0] else plain
+
+    def _try(self, X: Any, models: Models, claims: Rows | None) -> tuple[Array, Array]:
+        """Each test's row of normalised scores, against its claim or everyone; and its seconds."""
+        parts: list[tuple[Array, Array]] = []
+        for run in self._runs(X):
+            scores, seconds = self._try_whole(run, models, claims)
+            for row, rest, columns in self._without_repeats(run, scores, models, claims):
+                speakers = columns if claims is None else claims[[row]]
+                probes = self._probes_of([rest], to_enrol=False)
+                cells = np.zeros(len(speakers), np.intp), speakers
+                scores[row, columns] = self._normalized(probes, models, cells)
+            parts.append((scores, seconds))
+            claims = None if claims is None else claims[len(scores) :]
+        scores, seconds = map(np.concatenate, zip(*parts, strict=True))
+        return scores, seconds
+
+    def _try_whole(self, run: Any, models: Models, claims: Rows | None) -> tuple[Array, Array]:
+        probes = self._probes_of(run, to_enrol=False)
+        seconds = Quality.of(probes[1]).seconds
+        if not models:
+            return np.empty((len(seconds), 0)), seconds
+        cells = None if claims is None else (np.arange(len(seconds)), claims[: len(seconds)])
+        return self._normalized(probes, models, cells).reshape(len(seconds), -1), seconds
+
+    def _without_repeats(
+        self, run: Any, scores: Array, models: Models, claims: Rows | None
+    ) -> Iterator[tuple[int, Analysis, Rows]]:
+        """Each test that may pass and repeats an enrolment's sound, without it; and the columns."""
+        side_information, meter = self.calibration_.side_information, self._screener(run)
+        if side_information is None or meter is None:
+            return
+        for row, is_near in enumerate(scores > side_information.clear_reject):
+            if len(columns := np.flatnonzero(is_near)):
+                sounds = models.stacked("sound")[columns if claims is None else claims[[row]]]
+                for rest, numbers in meter.repeats.without_each(run[row], list(sounds)):
+                    if rest is not None:
+                        yield row, rest, columns[numbers]
+
+    def _score_all(self, X: Any, models: Models) -> Array:
+        return self.calibration_.llrs(self._try(X, models, None)[0])
+
+    def score_probes(self, first: Probes, second: Probes, rows: Rows, columns: Rows) -> Array:
+        """Score ``second[rows]`` against a model made of each of ``first[columns]`` alone."""
+        if self.calibration_.side_information is None:
+            scores = self._classifier.score_probes(first[0], second[0], rows, columns)
+            return self.calibration_.llrs(scores)
+        n_models = np.max(columns) + 1
+        return super().score_probes(take_rows(first, np.arange(n_models)), second, rows, columns)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if hasattr(self, "transform"):
+            tags.transformer_tags = TransformerTags(preserves_dtype=[])
+        return tags
+
+
+def _is_analysed(run: Any) -> bool:
+    return isinstance(run, Recordings) and isinstance(run[0], Analysis)
