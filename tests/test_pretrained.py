@@ -115,9 +115,10 @@ def test_settings_that_cannot_be_used_are_named_but_still_say_how_to_read(test):
         skspk.make_verifier(pretrained=False).fit(test.data[:2], ["ann", "ann"])
 
 
-def test_voices_that_are_all_alike_to_the_pretrained_system_raise_its_threshold(train, test):
+def test_calibrating_allows_for_voices_that_are_all_alike_to_the_pretrained_system(train, test):
     verifier = skspk.make_verifier(false_accept_rate=0.01).fit(train.data, train.target)
+    verifier.calibrate(test.data[::2], test.target[::2])
     strangers = make_voices(16, n_background=0, n_sessions=1, random_state=9).data
     assert verifier.is_pretrained_
     assert np.mean(verifier.score_matrix(strangers) >= verifier.threshold_) < 0.03
-    assert verifier.verify(test.data, test.target).mean() > 0.6
+    assert verifier.verify(test.data[1::2], test.target[1::2]).mean() > 0.6

@@ -78,9 +78,9 @@ def test_each_system_of_format_2_scores_as_it_did_and_takes_a_speaker(path, clip
     for system in (load(path), through_a_file(load(path))):
         scores, old = score_matrix(system, clips), expected[path.stem]
         if getattr(getattr(system, "calibration_", None), "side_information", None):
-            # Its calibration is converted: it ranks the speakers alike, and lets no more in.
-            assert np.corrcoef(scores.ravel(), old.ravel())[0, 1] > 0.8
-            assert np.sum(scores >= system.threshold_) <= np.sum(old >= system.threshold_)
+            # Its calibration is converted: it prefers the same speakers, and decides alike.
+            assert_array_equal(scores.argmax(axis=1), old.argmax(axis=1))
+            assert_array_equal(scores >= system.threshold_, old >= system.threshold_)
         else:
             assert_allclose(scores, old, rtol=0, atol=1e-4)
         if hasattr(system, "threshold_"):

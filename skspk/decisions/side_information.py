@@ -13,8 +13,12 @@ from skspk.gmm.mixture import Array
 _ANCHOR_RATE = 0.01
 # The shares of enrolments that are ordinary, in their own score and against their changed voice.
 _ORDINARY = (0.5, 0.8)
+# The same, and in repetition, for a verifier that will meet only speech like its trials'.
+_ORDINARY_IN_DOMAIN = 0.97
 # A channel is poor beyond most unaltered recordings', and no poorer than nearly any simulated.
 _GOOD_CHANNEL, _WORST_CHANNEL = 0.15, 0.03
+# With a larger lift for wording, a weak system would reject a speaker's own pass phrase.
+_MOST_OF_SEPARATION = 0.75
 
 
 class Trials(NamedTuple):
@@ -74,6 +78,12 @@ class SideInformation:
         # Between two Gaussians, the log-likelihood ratio's slope falls with the variance.
         return margin * self.spread_weights[0] / spread**2
 
+    def within(self, separation: float) -> "SideInformation":
+        """Bound the lift for wording by how far targets score above strangers."""
+        low, high, most = self.wording_ramp
+        most = np.clip(_MOST_OF_SEPARATION * separation / self.spread_weights[0], 0, most)
+        return replace(self, wording_ramp=(low, high, float(most)))
+
     def _terms(self, tests: Array, speakers: Array) -> Array:
         """1; the brevity; the band and the fidelity that both have lost; the changed voice."""
         test, speaker = Quality.of(tests), Quality.of(speakers)
@@ -98,8 +108,12 @@ class SideInformation:
         return unusual + self.spread_weights[0] * (first + second)
 
 
-def fit_side_information(trials: Trials) -> SideInformation:
-    """Fit the mean to all the strangers' trials, and the spread to the unaltered ones."""
+def fit_side_information(trials: Trials, is_general: bool) -> SideInformation:
+    """Fit the mean to all the strangers' trials, and the spread to the unaltered ones.
+
+    How an enrolment matches itself differs by voice as well, so heeding it costs accuracy. Unless
+    the verifier ``is_general``, and will meet other speech than this, only gross cases are heeded.
+    """
     strangers: list[NDArray] = [column[~trials.is_target] for column in trials]
     scores, _, tests, speakers, repetition, is_unaltered = strangers
     quality = Quality.of(speakers)
@@ -108,16 +122,23 @@ def fit_side_information(trials: Trials) -> SideInformation:
     pairs = zip(quality.self_scores.T, quality.self_scored.T, strict=True)
     usual = np.array([np.median(x[n > 0] / n[n > 0]) if n.any() else 0 for x, n in pairs])
     model = SideInformation(good, worst, usual, usual, np.zeros(5), np.zeros(2))
-    columns = zip(model._self_scores(speakers).T, quality.self_scored.T, _ORDINARY, strict=True)
-    ordinary = np.array([np.quantile(x[n > 0], q) if n.any() else 0 for x, n, q in columns])
+    shares = _ORDINARY if is_general else [_ORDINARY_IN_DOMAIN] * 2
+    counts = (quality.self_scored > 0) & (is_general | is_unaltered[:, None])
+    columns = zip(model._self_scores(speakers).T, counts.T, shares, strict=True)
+    ordinary = np.array([np.quantile(x[own], q) if own.any() else 0 for x, own, q in columns])
+    if not is_general:
+        low, high, most = model.repetition_ramp
+        start = max(low, float(np.quantile(repetition[is_unaltered], _ORDINARY_IN_DOMAIN)))
+        model = replace(model, repetition_ramp=(start, start + high - low, most))
 
     # A poor channel, or a changed voice that scores high, may only make the verifier more cautious.
     terms, least = model._terms(tests, speakers), [-np.inf, -np.inf, 0, 0, 0]
+    terms[:, -1] *= is_general
     # The added rows hold at zero the weight of a term that never varies.
     problem = np.vstack([terms, 1e-3 * np.eye(5)]), np.append(scores, np.zeros(5))
     mean_weights = lsq_linear(*problem, (least, np.inf), method="bvls").x
     # A score that no trial had is given no weight.
-    self_weights = tuple(np.multiply(model.self_weights, quality.self_scored.any(axis=0)).tolist())
+    self_weights = tuple(np.multiply(model.self_weights, counts.any(axis=0)).tolist())
     model = replace(model, ordinary=ordinary, mean_weights=mean_weights, self_weights=self_weights)
     above_mean, terms = (scores - terms @ mean_weights)[is_unaltered], terms[is_unaltered, :2]
     speakers, repetition, unit = speakers[is_unaltered], repetition[is_unaltered], scores.std() or 1
@@ -129,4 +150,6 @@ def fit_side_information(trials: Trials) -> SideInformation:
         return np.mean(np.maximum(errors, 0) / _ANCHOR_RATE - errors)
 
     found = minimize(pinball_loss, (1, 1), method="Nelder-Mead", bounds=[(0.1, None), (0, None)])
-    return replace(model, spread_weights=unit * found.x)
+    targets = trials.scores[trials.is_target & trials.is_unaltered]
+    separation = np.median(targets) - np.median(scores[is_unaltered])
+    return replace(model, spread_weights=unit * found.x).within(separation)

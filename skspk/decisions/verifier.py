@@ -74,7 +74,7 @@ class BaseVerifier(CalibratedSystem):
         if (meter := self.quality_meter_) is not None and enrols_singly(self.estimator):
             X = list_recordings(X)
             trials = simulate_trials(self.estimator, meter, X, y, metadata, self.n_channels)
-            side_information = fit_side_information(trials)
+            side_information = fit_side_information(trials, is_general="populations" in metadata)
             scores = side_information.normalize(
                 trials.scores, trials.tests, trials.speakers, trials.repetition, 0
             )

@@ -27,6 +27,8 @@ RENAMED_ENTRIES = {"heard": "quality"}
 # The seconds of tests and enrolments at which the two calibrations are made to agree.
 _TESTS, _ENROLMENTS = np.meshgrid([1, 2, 4, 8], [4, 8, 16, 32])
 _COHORT_SIZE, _COHORT_PRIOR = 20, 2
+# The pretrained calibration is known by these.
+_PRETRAINED_UNITS = (5.21921, 12.40897)
 # The upper quartile of a Gaussian, as a share of the way to its last 1%.
 _QUARTILE = 0.29
 
@@ -84,8 +86,12 @@ def _side_information(old: dict[str, Any]) -> tuple[SideInformation, float]:
         spread_weights=spreads,
         self_weights=(0.0, 0.0),  # The file does not say what is ordinary.
     )
-    slopes = np.maximum(durations @ old["targets"], 0.5) / deviations
-    return new, np.median(slopes * (spreads[0] + spreads[1] * brevity) ** 2 / spreads[0])
+    if not np.allclose(old["units"], _PRETRAINED_UNITS):
+        # The trials of any other may have been as repetitive as its speakers are.
+        new = replace(new, repetition_ramp=(*new.repetition_ramp[:2], 0.0))
+    separations = np.maximum(durations @ old["targets"], 0.5)
+    scales = separations / deviations * (spreads[0] + spreads[1] * brevity) ** 2 / spreads[0]
+    return new.within(np.median(separations * deviations)), np.median(scales)
 
 
 def _allow_for_speakers(side: SideInformation, system: Any, models: Models) -> SideInformation:

@@ -37,6 +37,7 @@ class Verifier(BaseVerifier):
 
     ``fit`` may be given ``populations``, such as each utterance's language and its speaker's sex.
     Most strangers are then drawn from a speaker's own, and otherwise from neighbours in ``X``.
+    Such a verifier is also taken to be meant for other speech than its own, and is more cautious.
 
     Features and vectors are calibrated on held-out ``sessions``. Where there is too little to set a
     threshold by, ``fit`` raises an error: audio needs twelve people, enrolled or in the background.

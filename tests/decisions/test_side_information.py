@@ -19,11 +19,14 @@ def draw(rng, n, noise, seconds, changed=None, separation=6):
 
 
 @pytest.fixture(scope="module")
-def fitted():
+def training():
     rng, n = np.random.default_rng(0), 40_000
-    return fit_side_information(
-        draw(rng, n, rng.uniform(-20, 20, n).clip(0), rng.uniform(0.3, 8, n))
-    )
+    return draw(rng, n, rng.uniform(-20, 20, n).clip(0), rng.uniform(0.3, 8, n))
+
+
+@pytest.fixture(scope="module", params=[True, False], ids=["general", "in domain"])
+def fitted(training, request):
+    return fit_side_information(training, is_general=request.param)
 
 
 def passes(fitted, trials, repetition=0.0, wording=0.0):
@@ -38,7 +41,8 @@ def test_one_percent_of_strangers_pass_in_every_condition(fitted, noise, seconds
     assert passes(fitted, trials)[trials.is_target].mean() > 0.85
 
 
-def test_a_lift_that_only_the_changed_voice_shows_is_undone(fitted):
+def test_a_lift_that_only_the_changed_voice_shows_is_undone(training):
+    fitted = fit_side_information(training, is_general=True)
     hidden, shown = (draw(np.random.default_rng(2), 5000, 0, 5, changed) for changed in (0, 4))
     hidden.scores[:] += 4
     shown.scores[:] += 4
@@ -57,6 +61,14 @@ def test_noise_on_one_side_alone_lifts_nobody(fitted):
     clean, noisy = (draw(np.random.default_rng(4), 1, noise, 5) for noise in (0, 20))
     expected = fitted.normalize(clean.scores, clean.tests, clean.speakers, 0, 0)
     assert fitted.normalize(clean.scores, noisy.tests, clean.speakers, 0, 0) == expected
+
+
+def test_in_its_own_domain_an_ordinary_changed_voice_moves_no_score(training):
+    low, high = (draw(np.random.default_rng(5), 1, 0, 5, changed) for changed in (-1, 1.5))
+    for is_general in (True, False):
+        fitted = fit_side_information(training, is_general)
+        scores = [fitted.normalize(t.scores, t.tests, t.speakers, 0, 0) for t in (low, high)]
+        assert (scores[0] > scores[1]) == is_general
 
 
 def test_a_side_with_no_speech_gets_a_finite_score(fitted):

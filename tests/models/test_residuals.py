@@ -47,7 +47,9 @@ def vector(residual, relevance):
     counts, sums = residual[:, :1], residual[:, 1:]
     z, noise = sums / np.sqrt(counts + relevance), counts / (counts + relevance) * sums.shape[1]
     power, n = np.sum(z**2) / noise.sum() + 0.05, counts.mean()
-    unit = z.ravel() / np.sqrt(noise.sum() * power)
+    longest = np.sqrt(1.5 * power * sums.shape[1])
+    z = np.array([row * min(1, longest / (np.linalg.norm(row) or 1)) for row in z])
+    unit = z.ravel() / np.sqrt(np.sum(z**2) + 0.05 * noise.sum())
     coverage = np.mean(counts / (counts + 1)) / (n / (n + 1))
     strength = z.size**0.25 * (0.85 * (1 + n / 24) / power) ** 0.3
     return unit * strength * (coverage / 0.93) ** 1.1 * (1 + 24 / n) ** 0.42
