@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.metaestimators import available_if
 
-from skspk._base.cluster import is_dask
+from skspk._base.cluster import is_dask, map_partitions
 from skspk._base.labels import Rows, is_background
 from skspk._base.models import Models
 from skspk._base.rows import Probes, join_rows, take_rows
@@ -218,6 +218,10 @@ class CalibratedSystem(SystemWrapper):
                         yield row, rest, columns[numbers]
 
     def _score_all(self, X: Any, models: Models) -> Array:
+        if is_dask(X) and self.calibration_.side_information is not None:
+            # Each worker screens its own recordings, which takes their audio and the models.
+            score = self.with_models(models).score_matrix
+            return np.array(map_partitions(lambda part: list(score(part)), X).compute())
         return self.calibration_.llrs(self._try(X, models, None)[0])
 
     def score_probes(self, first: Probes, second: Probes, rows: Rows, columns: Rows) -> Array:
