@@ -9,8 +9,10 @@ from skspk.detection.error_rates import (
     min_dcf,
     min_primary_cost,
 )
+from skspk.metrics.diarization import der_scorer, diarization_error_rate
 from skspk.metrics.displays.calibration import CalibrationDisplay
 from skspk.metrics.displays.det import DetDisplay
+from skspk.metrics.displays.diarization import DiarizationDisplay
 from skspk.metrics.displays.distribution import ScoreDistributionDisplay
 from skspk.metrics.displays.search import SearchDisplay
 from skspk.metrics.failures import error_rates, worst_trials
@@ -20,6 +22,7 @@ from skspk.metrics.uncertainty import compare_systems, confidence_interval
 __all__ = [
     "CalibrationDisplay",
     "DetDisplay",
+    "DiarizationDisplay",
     "ScoreDistributionDisplay",
     "SearchDisplay",
     "TrialScorer",
@@ -28,6 +31,8 @@ __all__ = [
     "cllr",
     "compare_systems",
     "confidence_interval",
+    "der_scorer",
+    "diarization_error_rate",
     "eer_scorer",
     "equal_error_rate",
     "error_rates",
