@@ -114,10 +114,13 @@ def find_gains(residuals: Array, constants: ResidualConstants) -> Array:
 
 
 def residual(subspace: Subspace, gains: Array, statistics: Array) -> Array:
-    """Take from some `deviations` what the subspace explains, and even out the components."""
-    counts, sums = statistics[:, :1], statistics[:, 1:]
-    rest = sums - counts * subspace.explain(counts[:, 0], sums)
-    return np.hstack([counts, rest * gains[:, None]], dtype=np.float32)
+    """Take from `deviations`, or a stack of them, what the subspace explains; then weigh."""
+    counts, sums = statistics[..., :1], statistics[..., 1:]
+    rest, explained = statistics.copy(), subspace.explain(counts[..., 0], sums)
+    explained *= counts
+    rest[..., 1:] -= explained
+    rest[..., 1:] *= gains[:, None]
+    return rest
 
 
 def scoring_vectors(residuals: Array, relevance: float, constants: ResidualConstants) -> Array:

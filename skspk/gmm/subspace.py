@@ -54,11 +54,13 @@ class Subspace:
     def explain(self, counts: Array, deviations: Array) -> Array:
         """The shift of each mean, in standard deviations, under the likeliest factors.
 
-        ``deviations`` holds each component's sum of ``(frame - mean) / std``.
+        ``deviations`` holds each component's sum of ``(frame - mean) / std``. Both arrays may have
+        a first axis of utterances.
         """
         triangles, places = self._information
-        precision = np.eye(len(places)) + (np.float32(counts) @ triangles)[places]
-        factors = np.linalg.solve(precision, self._matrix @ np.float32(deviations.ravel()))
+        precision = np.eye(len(places)) + (np.float32(counts) @ triangles)[..., places]
+        flat = np.ascontiguousarray(deviations, np.float32).reshape(*counts.shape[:-1], -1)
+        factors = np.linalg.solve(precision, (flat @ self._matrix.T)[..., None])[..., 0]
         return (np.float32(self.shares * factors) @ self._matrix).reshape(deviations.shape)
 
     def compensate(self, frames: Array) -> Array:

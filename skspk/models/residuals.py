@@ -36,6 +36,7 @@ from skspk.gmm.utterances import Utterances
 from skspk.models.ubm import background_of, obtain_ubm
 
 _MOST_UTTERANCES, _MOST_FOR_GAINS = 4000, 500
+_SUMS_AT_ONCE = 24
 # With fewer, the directions would be those of the background's own few voices.
 _UTTERANCES_A_DIRECTION, _CHANNELS_A_DIRECTION = 8, 4
 # The other directions are partly the voice. Removing more of them helps on clean speech, but lets
@@ -178,7 +179,8 @@ class ResidualGMM(SpeakerClassifier):
 
     def compensate(self, statistics: Array) -> Array:
         """Remove the channel from each sum of statistics, which makes it a probe."""
-        return np.array(thread_map(partial(residual, self._subspace, self.gains_), [*statistics]))
+        runs = np.split(statistics, range(_SUMS_AT_ONCE, len(statistics), _SUMS_AT_ONCE))
+        return np.concatenate(thread_map(partial(residual, self._subspace, self.gains_), runs))
 
     def _check_input(self, X: Any) -> Batch:
         batch = X if isinstance(X, Batch) else check_frames(self, X, reset=False)
