@@ -2,6 +2,7 @@ from . import datasets, io, metrics, model_selection, scoring
 from ._base.models import Models
 from ._base.protocol import SpeakerClassifier
 from ._runtime.progress import show_progress
+from .conversations import Diarizer, SpeakerClustering
 from .features import (
     AudioFrontEnd,
     CepstralFeatures,
@@ -11,6 +12,7 @@ from .features import (
     ProsodicFeatures,
     RastaFilter,
 )
+from .metrics import DiarizationDisplay
 from .models import (
     NAP,
     UBM,
@@ -57,6 +59,8 @@ __all__ = [
     "CepstralFeatures",
     "ChannelWhitener",
     "CosineScorer",
+    "DiarizationDisplay",
+    "Diarizer",
     "FeatureWarper",
     "GMMMeanSupervector",
     "GMMWeightSupervector",
@@ -73,6 +77,7 @@ __all__ = [
     "ScoreFusion",
     "ScoreNormalizer",
     "SpeakerClassifier",
+    "SpeakerClustering",
     "SpeakerLDA",
     "SpeakerSVM",
     "SubspaceCompensator",

@@ -1,11 +1,13 @@
 from importlib import import_module
 
+import numpy as np
 import pytest
 import soundfile
 from sklearn.pipeline import make_pipeline
 
 from skspk import UBM, CepstralFeatures, CMSTransformer, MAPAdaptedGMM
 from skspk.datasets import load_corpus, make_voices
+from skspk.io import read_audio
 
 
 @pytest.fixture(scope="session")
@@ -71,6 +73,18 @@ def benchmark_modules(shared_data, pytestconfig):
         for reader in vars(import_module("benchmarks.decisions.material")).values():
             if hasattr(reader, "cache_clear"):
                 reader.cache_clear()
+
+
+@pytest.fixture(scope="session")
+def readers(librispeech):
+    """Three readers' samples, each from an enrolment session and from later ones."""
+
+    def read(speaker, role):
+        paths = librispeech.data[(librispeech.speaker == speaker) & (librispeech.role == role)]
+        return np.concatenate([read_audio(path)[0] for path in paths[:9]])[: 30 * 16000]
+
+    names = np.unique(librispeech.speaker[librispeech.role == "enroll"])[[1, 9, 21]]
+    return [(read(name, "enroll"), read(name, "test")) for name in names]
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from benchmarks.common import MANIFEST, blas_kernels, format_seconds, hardware, markdown_table
 from benchmarks.peers.jobs import JOBS, QUICK, Jobs, Run, Size
-from benchmarks.peers.toolkits import MODULES, OURS, Toolkits
+from benchmarks.peers.toolkits import ENVIRONMENTS, MODULES, OURS, Toolkits
 
 PEERS = [name for name in MODULES if name != OURS]
 NETWORK = MANIFEST.parent.parent / "networks" / "campplus.onnx"
@@ -74,12 +74,17 @@ def summarise(results: dict[str, list[Run]], size: Size) -> bool:
 
 
 def parse_arguments() -> argparse.Namespace:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skspk" / "peers"
     parser = argparse.ArgumentParser("python -m benchmarks.peers", description=__doc__)
     add = parser.add_argument
     add("--manifest", type=Path, default=MANIFEST, help="a corpus with all three roles")
     add("--network", type=Path, default=NETWORK, help="CAM++, with sherpa-onnx's metadata")
-    add("--environments", type=Path, default=cache, metavar="DIR", help="where peers are installed")
+    add(
+        "--environments",
+        type=Path,
+        default=ENVIRONMENTS,
+        metavar="DIR",
+        help="where peers are installed",
+    )
     add("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
     add("--cores", type=int, default=2)
     add("--quick", action="store_true", help="try it out on data too small for telling ratios")

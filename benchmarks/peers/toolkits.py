@@ -10,6 +10,7 @@ from typing import Any
 
 from benchmarks.common import ROOT, Measurement, thread_variables
 
+ENVIRONMENTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "skspk" / "peers"
 OURS, SKLEARN, KALDI = "skspk", "scikit-learn", "Kaldi"
 SIDEKIT, BOB, LIBROSA, SHERPA = "SIDEKIT", "bob.learn.em", "librosa", "sherpa-onnx"
 MODULES = {

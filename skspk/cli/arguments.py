@@ -21,8 +21,25 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
     "second": {"metavar": "B", "help": "another"},
     "--model": {"help": "the file of a saved system (default: the pretrained verifier)"},
     "trials": {"help": "a trial list, of enrolled speakers or of pairs of files"},
-    "scores": {"help": "a score file"},
-    "key": {"nargs": "?", "help": "a trial list with labels, unless the score file has them"},
+    "scores": {"help": "a score file; for metrics, also an .rttm file"},
+    "key": {
+        "nargs": "?",
+        "help": "a trial list with labels, unless the score file has them; or the reference's RTTM",
+    },
+    "folder": {"help": "a folder of audio files, each of one speaker"},
+    "manifest": {"nargs": "?", "help": "the file to write (default: FOLDER/speakers.csv)"},
+    "--speakers": {"type": int, "metavar": "N", "help": "how many there are, if that is known"},
+    "--segmentation": {
+        "metavar": "PATH_OR_NAME",
+        "help": "pyannote, which is downloaded, or its ONNX file: finds overlap and short turns",
+    },
+    "--rttm": {"metavar": "FILE", "help": "also write the turns to this file"},
+    "--collar": {
+        "type": float,
+        "default": 0.25,
+        "metavar": "SECONDS",
+        "help": "not scored on either side of a turn's boundaries (default: 0.25)",
+    },
     "--system": {
         "choices": _SYSTEMS,
         "help": "best (the default for audio); the papers' gmm, weights or svm; or cosine",
@@ -58,6 +75,7 @@ _ARGUMENTS: dict[str, dict[str, Any]] = {
         "help": "of each file: a number from 0, A, B, left, right or mix",
     },
     "--append": {"action": "store_true", "help": "add to the speaker's speech if already enrolled"},
+    "--force": {"action": "store_true", "help": "enrol even if there seems to be a second voice"},
     "--replace": {"action": "store_true", "help": "replace the speaker if already enrolled"},
     "--data": {
         "metavar": "PATH",
@@ -103,7 +121,7 @@ _COMMANDS = {
     ),
     "enroll": (
         "speakers",
-        f"model speaker audio {_NETWORK} --channel --append --replace",
+        f"model speaker audio {_NETWORK} --channel --append --replace --force",
         "Add a speaker to a saved system, which is created if it is missing.",
     ),
     "remove": ("speakers", "model speakers", "Remove speakers from a saved system."),
@@ -122,6 +140,16 @@ _COMMANDS = {
         f"first second --model {_NETWORK} --channel --false-accept-rate",
         "Say whether two files have the same speaker.",
     ),
+    "diarize": (
+        "conversations",
+        "audio --model --speakers --segmentation --rttm --channel --false-accept-rate",
+        "Say who speaks when in each file.",
+    ),
+    "cluster": (
+        "conversations",
+        "folder manifest --model --speakers --channel",
+        "Group a folder's files by speaker, and write a manifest.",
+    ),
     "score": (
         "scores",
         "model trials scores --data --layout",
@@ -129,8 +157,8 @@ _COMMANDS = {
     ),
     "metrics": (
         "error_rates",
-        f"scores key --layout --det {_COSTS}",
-        "Join a score file to its key, and print error rates and costs.",
+        f"scores key --layout --det --collar {_COSTS}",
+        "Print the error rates of a score file against its key, or of turns against a reference.",
     ),
 }
 

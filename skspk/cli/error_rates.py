@@ -21,6 +21,8 @@ FIGURES = [("eer", "EER", ".2%"), ("min_dcf", "minDCF", ".3f")]
 
 def metrics(args: Namespace) -> Report:
     check_options(args)
+    if args.scores.lower().endswith(".rttm"):
+        return _report_diarization(args)
     scores = io.read_scores(args.scores, layout=args.layout)
     key = io.read_trials(args.key, layout=args.layout) if args.key else scores
     if key.target is None:
@@ -32,6 +34,21 @@ def metrics(args: Namespace) -> Report:
     facts["cllr"], facts["min_cllr"] = cllr(*trials), min_cllr(*trials)
     as_ratios = "actDCF {actual_dcf:.3f}, Cllr {cllr:.3f}, minCllr {min_cllr:.3f}".format(**facts)
     return Report(facts, [*lines, f"As log-likelihood ratios: {as_ratios}"])
+
+
+def _report_diarization(args: Namespace) -> Report:
+    if args.key is None or args.det:
+        raise ValueError("For turns, give two RTTM files, the reference last, and no --det.")
+    reference, found = io.read_rttm(args.key), io.read_rttm(args.scores)
+    facts = skspk.metrics.diarization_error_rate(
+        reference, found, collar=args.collar, return_parts=True
+    )
+    lines = [
+        f"Speech  {facts['seconds']:,.1f} s in {len(reference)} recording(s)",
+        "DER     {der:.2%} (missed {missed:.2%}, false alarm {false_alarm:.2%}, "
+        "confusion {confusion:.2%})".format(**facts),
+    ]
+    return Report(facts | {"collar": args.collar}, lines)
 
 
 def costs_of(args: Namespace) -> dict[str, Any]:

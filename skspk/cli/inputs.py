@@ -1,5 +1,6 @@
 """Turn the names and files on a command line into what a system takes."""
 
+import re
 import sys
 from typing import Any
 
@@ -37,6 +38,11 @@ def read_input(path: str, channel: int | str | None, system: Any) -> Any:
     if audio_front_end(system) is None:
         return read_array(path)
     return Recording(_standard_input() if path == "-" else path, channel)
+
+
+def without_row(error: Exception) -> str:
+    """The message about a lone file, which needs no number."""
+    return re.sub(r"^Utterance 0(: | \((.*?)\)(?=:))", lambda match: match[2] or "", str(error))
 
 
 def _standard_input() -> bytes:

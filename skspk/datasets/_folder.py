@@ -16,9 +16,8 @@ ARRAY_SUFFIXES = frozenset({".fbank", ".fea", ".htk", ".mfc", ".mfcc", ".npy", "
 
 
 def list_folder(root: Path, pattern: str | None) -> list[Utterance]:
-    files = list(walk(root))
-    audio = [path for path in files if _is_audio(path)]
-    paths = audio or [path for path in files if holds_array(path)]
+    audio = list_audio(root)
+    paths = audio or [path for path in walk(root) if holds_array(path)]
     if not paths:
         raise ValueError(
             f"{root} has no audio files. Arrange them as speaker/file or speaker/session/file, "
@@ -40,6 +39,11 @@ def list_folder(root: Path, pattern: str | None) -> list[Utterance]:
             )
         )
     return utterances
+
+
+def list_audio(root: Path) -> list[Path]:
+    """The audio files in a folder and those below it, in sorted order."""
+    return [path for path in walk(root) if _is_audio(path)]
 
 
 def holds_array(path: Path) -> bool:

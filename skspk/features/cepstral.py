@@ -155,6 +155,10 @@ class CepstralFeatures(AudioFrontEnd):
         is_wideband = 2 * sum(part.n_wide for part in parts) > sum(part.size for part in parts)
         return self._prepare(self.sample_rate or self._choose_rate(parts, is_wideband), is_wideband)
 
+    def fit_transform(self, X: Any, y: Any = None, **params: Any) -> Any:
+        """Fit and transform, reading a pipe or an open file once."""
+        return super().fit_transform(X if is_dask(X) else list_recordings(X), y, **params)
+
     def _prepare(self, rate: int, is_wideband: bool) -> Self:
         cepstra = self._cepstra(rate)
         self.filters_ = make_filters(cepstra.framing, cepstra.bank)

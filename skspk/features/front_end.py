@@ -1,5 +1,6 @@
 """The base class by which a step says that it takes audio."""
 
+import math
 from typing import Any, Self
 
 from sklearn.utils import Tags
@@ -8,6 +9,7 @@ from skspk._base.labels import Rows
 from skspk.features._base import UtteranceTransformer
 from skspk.features.recordings import Mono, map_recordings
 from skspk.io import read_audio
+from skspk.io._limits import at_most
 
 
 class AudioFrontEnd(UtteranceTransformer):
@@ -41,9 +43,16 @@ class AudioFrontEnd(UtteranceTransformer):
             return recording
         return Mono(*read_audio(recording, channel=self.channel, sample_rate=self.sample_rate))
 
-    def read_rows(self, recordings: list[Any], rows: Rows) -> list[Mono]:
+    def read_rows(
+        self, recordings: list[Any], rows: Rows, max_seconds: float = math.inf
+    ) -> list[Mono]:
         """Read some of a list of recordings, in parallel. An error names the row."""
-        return map_recordings(lambda _, item: self.read(item), [recordings[i] for i in rows], rows)
+
+        def read(_: int, recording: Any) -> Mono:
+            with at_most(max_seconds):
+                return self.read(recording)
+
+        return map_recordings(read, [recordings[i] for i in rows], rows)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -17,6 +17,8 @@ from skspk.gmm.mixture import Array
 from skspk.io._decode import Decoder, TooLongError
 from skspk.io._encoded import is_encoded
 from skspk.io.audio import Recording, file_of, lending, standard_form
+from skspk.io.sides import read_turns
+from skspk.io.turns import Turn
 
 
 class Mono(NamedTuple):
@@ -93,12 +95,13 @@ def list_recordings(X: Any) -> Recordings:
         return X
     recordings = list_items(X)
     for row, item in enumerate(recordings):
-        if isinstance(item, str | Mono):
+        if isinstance(item, Mono):
             continue
         if item is None or (isinstance(item, float) and np.isnan(item)):
             raise ValueError(f"Utterance {row} is missing: X holds {item} in place of a recording.")
         with naming_utterance(row, ""):
-            recordings[row] = standard_form(item)
+            is_turn = isinstance(item, Turn)
+            recordings[row] = read_turns([item]) if is_turn else standard_form(item)
     return Recordings(_without_padding(recordings) if len(recordings) > 1 else recordings)
 
 

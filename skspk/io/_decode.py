@@ -50,6 +50,17 @@ class Decoder:
         self._header = self._header or read_header(self._source)
         return self._header
 
+    def size(self) -> tuple[int, int]:
+        """The number of samples and their rate: from the header, if that can be trusted."""
+        _check_exists(self._source)
+        if (file := _libsndfile.open_file(self._source)) is not None:
+            with file:
+                is_declared = file.frames and _libsndfile.is_all_declared(file, self._source)
+                if is_declared and self._seek(0, 1 / file.samplerate):
+                    return file.frames, check_rate(file.samplerate)
+        samples, rate = self.read(None, None)
+        return len(samples), rate
+
     def read(self, start: float | None, end: float | None) -> Sound:
         if self._whole is None and (sound := self._seek(start, end)):
             return sound

@@ -22,6 +22,10 @@ CHANNEL_NAMES = {"a": 0, "left": 0, "b": 1, "right": 1}
 _MAX_AMPLITUDE = 2.0**32  # floats that hold unscaled integers are still audio
 
 
+class SidesError(ValueError):
+    """Channels carry different sounds, and none was chosen."""
+
+
 @dataclass(frozen=True)
 class Recording:
     """One channel, or one stretch, of an audio file.
@@ -264,7 +268,7 @@ def _merge_weights(samples: NDArray[np.float32]) -> NDArray[np.float64]:
     first = sounding.argmax()
     alike = np.abs(scatter[first]) >= _SAME_SOUND_CORRELATION * np.sqrt(power[first] * power)
     if not alike[sounding].all():
-        raise ValueError(
+        raise SidesError(
             f"has {len(power)} channels with different sounds, perhaps different speakers. "
             "Choose one with channel=0 or channel=1 (in a Recording or CepstralFeatures, as a "
             'manifest\'s channel column, or as --channel), or average them with "mix".'

@@ -70,6 +70,8 @@ SCHEMA: dict[str, tuple[str, ...]] = {
         *("impostors_", "impostor_rows_", "n_highest_", "folds_"),
         *("cohort_models_", "cohort_owners_", "cohort_rows_"),
     ),
+    "Diarizer": ("verifier_", "segmentation_"),
+    "SpeakerClustering": ("labels_", "n_speakers_"),
     "ScoreFusion": (*_WRAPPER, "weights_", "intercept_"),
     "BackgroundSampler": (*_WRAPPER, "background_sources_"),
     "Augmenter": (*_WRAPPER, "background_sources_"),

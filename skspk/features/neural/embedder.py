@@ -93,7 +93,7 @@ class NeuralEmbedder(AudioFrontEnd):
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Read the network and try it out. Nothing is learnt from ``X``."""
         network = self._open(self.model)
-        self._filter_bank(network)
+        self._filter_bank(network, is_fitted=False)
         self.network_ = network.content
         self._opened = network.content, network
         return self
@@ -144,7 +144,7 @@ class NeuralEmbedder(AudioFrontEnd):
             self._opened = self.network_, self._open(np.asarray(self.network_))
         return self._opened[1]
 
-    def _filter_bank(self, network: "Network") -> FilterBank:
+    def _filter_bank(self, network: "Network", is_fitted: bool = True) -> FilterBank:
         check_choice(self, "vad", [True, False])
         check_choice(self, "framework", [None, *FRAMEWORKS])
         check_number(
@@ -157,7 +157,9 @@ class NeuralEmbedder(AudioFrontEnd):
         )
         check_number(self, "sample_rate", whole=True, at_least=1000, at_most=384000, optional=True)
         with self._blaming_network():
-            return trained_filter_bank(network, self.framework, self.network_rate)
+            return trained_filter_bank(
+                network, self.framework, self.network_rate, is_fitted=is_fitted
+            )
 
     @contextmanager
     def _blaming_network(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""A speaker network in ONNX Runtime."""
+"""Networks in ONNX Runtime."""
 
 import ctypes
 import hashlib
@@ -40,35 +40,31 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_abandon_sessions)
 
 
-class Network:
-    """Maps ``(n_frames, n_bands)`` to a vector. Any number of threads may use it at once."""
+class Runtime:
+    """An ONNX model of one input. Any number of threads may run it at once."""
 
     def __init__(self, content: bytes) -> None:
-        self.content = np.frombuffer(content, np.uint8)
-        self.digest = hashlib.sha256(content).hexdigest()
-        model = graph.parse(content)
-        self.metadata = {entry.key: entry.value for entry in model.metadata_props}
-        self.names, self.n_bands = _signature(model.graph)
+        self._inspect(model := graph.parse(content))
         try:
             graph.streamline(model)
             self._runnable = model.SerializeToString()
             self._serial = self._start(1)
+            self._input = self._serial.get_inputs()[0].name
         except Exception as error:  # The runtime's errors have no other base in common.
             raise ValueError(f"ONNX Runtime cannot load it: {_cause(error)}") from error
         self._threaded: dict[tuple[int, int], onnxruntime.InferenceSession] = {}
-        self.n_features = self._try_out()
 
-    def embed(self, bands: Array, n_threads: int = 1) -> Array:
-        """Run the network on some frames."""
+    def _inspect(self, model: onnx.ModelProto) -> None:
+        """Note what the model says of itself, or refuse it, before the runtime sees it."""
+
+    def run(self, values: Array, n_threads: int = 1) -> Array:
+        """The first output, for a batch of one."""
         try:
-            (output,) = self._session(n_threads).run(None, {self.names[0]: bands[None]})
+            return self._session(n_threads).run(None, {self._input: values})[0]
         except Exception as error:
-            raise ValueError(f"the run on {len(bands)} frames failed: {_cause(error)}") from error
-        if output.ndim != 2 or len(output) != 1 or output.size < 2:
-            raise ValueError(f"the output has shape {output.shape}, not an embedding's (1, n).")
-        if not np.isfinite(output).all():
-            raise ValueError("the embedding has NaN or infinite values.")
-        return output[0]
+            raise ValueError(
+                f"the run on {values.shape[1]} frames failed: {_cause(error)}"
+            ) from error
 
     def _session(self, n_threads: int) -> onnxruntime.InferenceSession:
         if n_threads == 1:
@@ -90,6 +86,29 @@ class Network:
         return onnxruntime.InferenceSession(
             self._runnable, options, ["CPUExecutionProvider"], enable_fallback=False
         )
+
+
+class Network(Runtime):
+    """Maps ``(n_frames, n_bands)`` to a vector."""
+
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        self.content = np.frombuffer(content, np.uint8)
+        self.digest = hashlib.sha256(content).hexdigest()
+        self.n_features = self._try_out()
+
+    def _inspect(self, model: onnx.ModelProto) -> None:
+        self.metadata = {entry.key: entry.value for entry in model.metadata_props}
+        self.names, self.n_bands = _signature(model.graph)
+
+    def embed(self, bands: Array, n_threads: int = 1) -> Array:
+        """Run the network on some frames."""
+        output = self.run(bands[None], n_threads)
+        if output.ndim != 2 or len(output) != 1 or output.size < 2:
+            raise ValueError(f"the output has shape {output.shape}, not an embedding's (1, n).")
+        if not np.isfinite(output).all():
+            raise ValueError("the embedding has NaN or infinite values.")
+        return output[0]
 
     def _try_out(self) -> int:
         rng = np.random.default_rng(0)

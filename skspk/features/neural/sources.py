@@ -35,6 +35,14 @@ KNOWN_NETWORKS = {
         "7bb2f06e9df17cdf1ef14ee8a15ab08ed28e8d0ef5054ee135741560df2ec068",
     ),
 }
+KNOWN_SEGMENTATIONS = {
+    "pyannote": Published(
+        "onnx-community/pyannote-segmentation-3.0",
+        "733a93b6473d019a773298e08cefa686894b1854",
+        "onnx/model.onnx",
+        "057ee564753071c0b09b5b611648b50ac188d50846bff5f01e9f7bbf1591ea25",
+    ),
+}
 
 
 def name_network(model: Any) -> str:
@@ -43,33 +51,33 @@ def name_network(model: Any) -> str:
     return f"the network {name_file(model)}" if is_named else "the network"
 
 
-def read_network(model: Any) -> bytes:
+def read_network(model: Any, known: dict[str, Published] = KNOWN_NETWORKS) -> bytes:
     """Return the content of a known name, a path, bytes or an array of bytes."""
     if isinstance(model, bytes) or (isinstance(model, np.ndarray) and model.dtype == np.uint8):
         return bytes(model)
     if not isinstance(model, str | os.PathLike):
         raise TypeError(
-            "model of NeuralEmbedder must be a known name, a path or the bytes of an ONNX file, "
+            "A network must be a known name, a path or the bytes of an ONNX file, "
             f"not {type(model).__name__}."
         )
-    if model in KNOWN_NETWORKS:
-        return _download(str(model))
+    if model in known:
+        return _download(str(model), known[str(model)])
     if not os.path.isfile(model):
         raise FileNotFoundError(
             f"Cannot find {name_network(model)}: it is not a file, nor one of the known names, "
-            f"{' and '.join(map(repr, KNOWN_NETWORKS))}."
+            f"{' and '.join(map(repr, known))}."
         )
     if os.path.getsize(model) > _MOST_BYTES:
         raise ValueError(f"Cannot use {name_network(model)}: no ONNX file is over 2 GiB.")
     return Path(model).read_bytes()
 
 
-def _download(name: str) -> bytes:
+def _download(name: str, published: Published) -> bytes:
     # The hub's client and its downloader would report on the program that runs them.
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import hf_hub_download
 
-    repository, revision, file, sha256 = KNOWN_NETWORKS[name]
+    repository, revision, file, sha256 = published
     try:
         path = Path(hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # Those of its HTTP libraries have no other base in common.
