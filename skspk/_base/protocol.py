@@ -20,7 +20,7 @@ from skspk._base.validation import check_labels
 from skspk.gmm.mixture import Array
 
 # Edits take turns, so that none is lost. Readers need no lock: an edit is one assignment.
-_editing = threading.RLock()
+editing_lock = threading.RLock()
 # It is quicker to score this many than to pick some out.
 _FEW_MODELS = 100
 
@@ -146,11 +146,12 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         *,
         replace: bool = False,
         append: bool = False,
+        force: bool = False,
     ) -> Self:
         """Enrol more speakers, and leave the others' models as they are. ``classes`` is ignored.
 
         Other speech for someone who is already enrolled is an error, unless it is to ``replace``
-        their model or to ``append`` to it.
+        their model or to ``append`` to it. ``force`` skips a verifier's search for a second voice.
         """
         if not hasattr(self, "models_"):
             return self.fit(X, y)
@@ -162,10 +163,11 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("Every label is -1, the background class: there is no one to enrol.")
         if is_background(labels).any():
             warnings.warn("Only fit uses background utterances; these are ignored.", stacklevel=2)
-        probes, labels = self._probes_to_enrol(X, labels, self.models_ if append else Models())
+        earlier = self.models_ if append else Models()
+        probes, labels = self._probes_to_enrol(X, labels, earlier, force)
         is_speaker = ~is_background(labels)
 
-        with _editing:
+        with editing_lock:
             models = self.models_
             is_known = np.array([append and label in models for label in labels.tolist()], bool)
             if len(rows := np.flatnonzero(is_speaker & ~is_known)):
@@ -179,7 +181,9 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
             self.models_ = models
         return self
 
-    def _probes_to_enrol(self, X: Any, labels: NDArray, earlier: Models) -> tuple[Any, NDArray]:
+    def _probes_to_enrol(
+        self, X: Any, labels: NDArray, earlier: Models, force: bool
+    ) -> tuple[Any, NDArray]:
         """The probes and their labels. An override may leave out what would add nothing."""
         probes = self.make_probes(X)
         return probes, check_labels(labels, count_rows(probes))
@@ -192,7 +196,7 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         """Forget some enrolled speakers, or all, and leave the others' models as they are."""
         check_is_fitted(self)
         self._check_editable()
-        with _editing:
+        with editing_lock:
             models = self.models_
             self.models_ = models.take(np.delete(np.arange(len(models)), models.columns(speakers)))
         return self

@@ -25,6 +25,11 @@ def enroll(args: Namespace) -> Report:
     notes, network = [], network_of(args)
 
     def create() -> Any:
+        if args.append:
+            raise FileNotFoundError(
+                f"{args.model} does not exist, so there is nothing to append to. Check its name, "
+                "or leave out --append to create it."
+            )
         notes.append(f"{args.model} did not exist, and was created from the pretrained verifier.")
         return skspk.load_pretrained(network)
 
@@ -41,7 +46,9 @@ def enroll(args: Namespace) -> Report:
                 "Pass --append to add this speech, or --replace to start afresh."
             )
         utterances = read_inputs(args.audio, args.channel, system)
-        skspk.enroll(system, utterances, label, replace=args.replace, append=args.append)
+        skspk.enroll(
+            system, utterances, label, replace=args.replace, append=args.append, force=args.force
+        )
     report = report_saved(args.model, system)
     return Report(report.facts | {"created": bool(notes)}, [*notes, *report.lines])
 

@@ -10,17 +10,19 @@ from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.metaestimators import available_if
 
 from skspk._base.cluster import is_dask, map_partitions
+from skspk._base.frames import name_utterance
 from skspk._base.labels import Rows, is_background
 from skspk._base.models import Models
 from skspk._base.rows import Probes, join_rows, take_rows
-from skspk._base.validation import check_labels
+from skspk._base.validation import check_labels, check_number
 from skspk.decisions.calibration import Calibration, Cells
 from skspk.decisions.enrolment import new_rows, with_side_information, wording_of
 from skspk.decisions.quality import Quality, QualityMeter, from_sums, measure_features, to_sums
 from skspk.decisions.screening import refuse_brief_speakers, screen_enrolment
+from skspk.decisions.second_voices import refuse_strangers, refuse_two_voices
 from skspk.features import AudioFrontEnd
 from skspk.features.analysis import Analysis
-from skspk.features.recordings import Recordings, list_recordings, map_recordings
+from skspk.features.recordings import Recordings, list_recordings, map_recordings, source_of
 from skspk.features.stretches import Stretches
 from skspk.gmm.mixture import Array
 from skspk.scoring.runs import analysed_runs, common_reader
@@ -36,6 +38,7 @@ class CalibratedSystem(SystemWrapper):
 
     quality_meter_: QualityMeter | None
     calibration_: Calibration
+    max_seconds: float | None
 
     def _reader(self) -> AudioFrontEnd | None:
         """The step that reads the audio for all the others, if one can."""
@@ -43,8 +46,9 @@ class CalibratedSystem(SystemWrapper):
 
     def _runs(self, X: Any) -> Iterator[Any]:
         """Yield a few recordings at a time, each analysed, and without its tones."""
-        meter = self.quality_meter_
-        for run in analysed_runs(self._reader(), meter.analyser if meter else None, X):
+        check_number(self, "max_seconds", above=0, optional=True)
+        meter, most = self.quality_meter_, self.max_seconds or np.inf
+        for run in analysed_runs(self._reader(), meter.analyser if meter else None, X, most):
             if meter is not None and _is_analysed(run):
                 run = Recordings(map_recordings(lambda _, clip: meter.tones.apply(clip), run))
             yield run
@@ -123,25 +127,32 @@ class CalibratedSystem(SystemWrapper):
     def _enrol(self, X: Any, labels: NDArray) -> Models:
         if len(rows := np.flatnonzero(~is_background(labels))) == 0:
             return Models()
-        probes, labels = self._probes_to_enrol(take_rows(X, rows), labels[rows], Models(), rows)
+        probes, labels = self._probes_to_enrol(
+            take_rows(X, rows), labels[rows], Models(), True, rows
+        )
         return self.make_models(probes, labels)
 
     def _probes_to_enrol(
-        self, X: Any, labels: NDArray, earlier: Models, rows: Rows | None = None
+        self, X: Any, labels: NDArray, earlier: Models, force: bool, rows: Rows | None = None
     ) -> tuple[Any, NDArray]:
         """Screen the recordings, which are ``rows`` of the caller's. A speaker's count together."""
         if (meter := self._screener(X)) is None:
-            return super()._probes_to_enrol(X, labels, earlier)
+            return super()._probes_to_enrol(X, labels, earlier, force)
         X = list_recordings(X)
         rows, labels = np.arange(len(X)) if rows is None else rows, check_labels(labels, len(X))
         probes, kept = [], []
         for run, own in screen_enrolment(meter, self._runs(X), labels, rows, earlier):
             probes.append(self._probes_of(run, to_enrol=True, allow_brief=True))
             kept += own
+            if not force:
+                map_recordings(lambda _, clip: refuse_two_voices(self.trained_[0], clip), run)
         if not kept:
             return None, labels[:0]
         joined = join_rows(probes)
         refuse_brief_speakers(Quality.of(joined[1]).seconds, labels[kept], rows[kept], earlier)
+        if not force:
+            names = [name_utterance(rows[i], source_of(X[i])) for i in kept]
+            refuse_strangers(self, joined, labels[kept], earlier, names)
         return joined, labels[kept]
 
     def _inner(self, models: Models) -> Models:

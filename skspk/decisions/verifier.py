@@ -12,14 +12,17 @@ from sklearn.utils import get_tags
 
 from skspk._base.labels import Rows, group_speakers, is_background
 from skspk._base.models import Models
+from skspk._base.protocol import editing_lock
 from skspk._base.rows import Probes, count_rows, take_rows
 from skspk._base.validation import ParameterError, check_labels, check_number
+from skspk.decisions import voiceprints
 from skspk.decisions.calibrated import CalibratedSystem
 from skspk.decisions.calibration import Calibration, TooLittleError, lack_of_trials
 from skspk.decisions.quality import QualityMeter
 from skspk.decisions.screening import screen_pair
 from skspk.decisions.side_information import fit_side_information
 from skspk.decisions.simulated_trials import enrols_singly, simulate_trials
+from skspk.decisions.streams import Stream
 from skspk.detection.cost import DetectionCost
 from skspk.features.analysis import packaged_analyser
 from skspk.features.recordings import Recordings, list_items, list_recordings
@@ -240,6 +243,40 @@ class BaseVerifier(CalibratedSystem):
             "seconds": seconds,
             "problem": problems,
         }
+
+    def stream(self, speaker: Any, sample_rate: int) -> Stream:
+        """Begin to decide on live audio whether it is ``speaker``'s.
+
+        Give the stream's ``add`` each chunk, until it answers ``"accepted"`` or ``"rejected"``. The
+        false-accept rate holds over the whole stream.
+        """
+        return Stream(self, speaker, sample_rate)
+
+    def export_speaker(self, speaker: Any) -> bytes:
+        """One speaker's model as a voiceprint, which holds no name and no audio."""
+        models = self._enrolled()
+        (model,) = models.take(models.columns([speaker])).values()
+        return voiceprints.encode(model, voiceprints.digest_of(self.trained_[0]))
+
+    def import_speaker(self, speaker: Any, voiceprint: bytes, *, replace: bool = False) -> Self:
+        """Enrol ``speaker`` from a voiceprint that this trained system exported.
+
+        Another model of theirs is an error, unless this is to ``replace`` it.
+        """
+        (label,) = self._enrolled().spell(check_labels([speaker], 1)).tolist()
+        if is_background(label):
+            raise ValueError("-1 is the background's label, and cannot be a speaker's.")
+        new = Models(
+            {label: voiceprints.decode(voiceprint, voiceprints.digest_of(self.trained_[0]))}
+        )
+        with editing_lock:
+            if label in self.models_ and not replace and self.export_speaker(label) != voiceprint:
+                raise ValueError(
+                    f"Speaker {label} is already enrolled, from other speech. Pass replace=True to "
+                    "take this voiceprint in its place."
+                )
+            self.models_ |= new
+        return self
 
     def _blames_utterance(self, error: Exception) -> bool:
         """A recording's fault is told under its name. Any other is the system's."""

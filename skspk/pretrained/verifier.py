@@ -58,6 +58,8 @@ class Verifier(BaseVerifier):
         people. It also stands in, with a warning, for any other that has too little to calibrate.
     n_channels : int, default=120
         The most channels to simulate.
+    max_seconds : float or None, default=3600
+        A longer recording is refused, to enrol or to decide on, before more of it is decoded.
 
     Attributes
     ----------
@@ -97,6 +99,7 @@ class Verifier(BaseVerifier):
         unknown: Any = "unknown",
         pretrained: bool = False,
         n_channels: int = 120,
+        max_seconds: float | None = 3600,
     ) -> None:
         self.estimator = estimator
         self.false_accept_rate = false_accept_rate
@@ -106,6 +109,7 @@ class Verifier(BaseVerifier):
         self.unknown = unknown
         self.pretrained = pretrained
         self.n_channels = n_channels
+        self.max_seconds = max_seconds
 
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         self._check_parameters()

@@ -6,10 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skspk._base.rows import count_rows
+from skspk.io.sides import read_turns
+from skspk.io.turns import Turn
 from skspk.scoring.systems import classifier_of, run_front_end
 
+_TURNS_SECONDS = 300
 
-def enroll(system: Any, X: Any, y: Any, *, replace: bool = False, append: bool = False) -> Any:
+
+def enroll(
+    system: Any, X: Any, y: Any, *, replace: bool = False, append: bool = False, force: bool = False
+) -> Any:
     """Enrol more speakers in a fitted system, in place. Everyone else's model stays the same.
 
     Parameters
@@ -17,13 +23,17 @@ def enroll(system: Any, X: Any, y: Any, *, replace: bool = False, append: bool =
     system : fitted classifier, Pipeline or search
         Its classifier must be a :class:`SpeakerClassifier`, as all of ours are.
     X : utterances
-        Whatever ``system`` takes.
+        Whatever ``system`` takes; or one speaker's turns from a :class:`Diarizer`, of which up to
+        five minutes are used, without the overlap.
     y : label, or array-like of shape (n_utterances,)
     replace : bool, default=False
         Start afresh for a speaker who is already enrolled, which is otherwise an error.
     append : bool, default=False
         Add to the speech of one who is, as if all had been given at once. Rules that need the
         earlier frames, such as iterative MAP, refuse.
+    force : bool, default=False
+        Enrol even if a :class:`Verifier` of audio finds a second voice in a recording, or a
+        recording of someone else, which is otherwise an error.
 
     Returns
     -------
@@ -41,10 +51,13 @@ def enroll(system: Any, X: Any, y: Any, *, replace: bool = False, append: bool =
     >>> len(skspk.enroll(gmm, newcomer, ["zoe", "zoe"]).classes_)
     3
     """
+    if np.ndim(y) == 0 and isinstance(X, list) and X and all(isinstance(x, Turn) for x in X):
+        most = min(getattr(system, "max_seconds", None) or np.inf, _TURNS_SECONDS)
+        X = [read_turns(X, most)]  # Many are too short to stand alone.
     classifier, X = classifier_of(system), run_front_end(system, X)
     if np.ndim(y) == 0:
         y = [y] * (count_rows(X) or 1)
-    classifier.partial_fit(X, y, replace=replace, append=append)
+    classifier.partial_fit(X, y, replace=replace, append=append, force=force)
     return system
 
 

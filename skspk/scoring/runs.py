@@ -40,7 +40,9 @@ def shared_runs(systems: list[Any], X: Any) -> Iterator[Any]:
     return analysed_runs(None if is_remembered else common_reader(steps), analyser_of(steps), X)
 
 
-def analysed_runs(reader: AudioFrontEnd | None, analyser: Analyser | None, X: Any) -> Iterator[Any]:
+def analysed_runs(
+    reader: AudioFrontEnd | None, analyser: Analyser | None, X: Any, max_seconds: float = np.inf
+) -> Iterator[Any]:
     """Yield an `Analysis` of each recording, a few at a time. With no ``reader``, yield ``X``."""
     if reader is None or is_dask(X) or isinstance(X, Stretches):
         yield X
@@ -51,7 +53,7 @@ def analysed_runs(reader: AudioFrontEnd | None, analyser: Analyser | None, X: An
         return
     start, size = 0, _FEWEST_AT_ONCE
     while len(rows := np.arange(start, min(start + size, len(recordings)))):
-        run = zip(reader.read_rows(recordings, rows), rows.tolist(), strict=True)
+        run = zip(reader.read_rows(recordings, rows, max_seconds), rows.tolist(), strict=True)
         analyses = Recordings(Analysis.of(audio, analyser, recordings[i], i) for audio, i in run)
         yield analyses
         seconds = np.mean([len(samples) / rate for samples, rate in analyses])
