@@ -14,13 +14,15 @@ from skspk._base.labels import BACKGROUND, Rows, is_background
 from skspk._base.models import Models
 from skspk._base.names import normal_forms
 from skspk._base.protocol import SpeakerClassifier
-from skspk._base.rows import count_rows, take_rows
+from skspk._base.rows import count_rows, join_rows, take_rows
 from skspk._base.validation import check_labels
 from skspk.gmm.mixture import Array
 from skspk.scoring import systems
 from skspk.scoring.joint import JointClassifier
 from skspk.scoring.routing import STANDARD_METADATA, Metadata, router_for
 from skspk.scoring.runs import shared_runs
+
+_PROBES_AT_ONCE = 128
 
 
 class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
@@ -130,8 +132,14 @@ class SystemWrapper(MetaEstimatorMixin, SpeakerClassifier):
         return scores_from(self._classifier, probes, self._inner(models), cells)
 
     def _score_all(self, X: Any, models: Models) -> Array:
-        score = super()._score_all
-        return np.concatenate([score(run, models) for run in self._runs(X)])
+        scores = []
+        waiting: list[Any] = []
+        for run in self._runs(X):
+            if sum(count_rows(probes) or 0 for probes in waiting) >= _PROBES_AT_ONCE:
+                scores.append(self._matrix(join_rows(waiting), models))
+                waiting = []
+            waiting.append(self.make_probes(run))
+        return np.concatenate([*scores, self._matrix(join_rows(waiting), models)])
 
     def excluding(self, rows: Rows) -> Self:
         """This wrapper, around systems whose models owe nothing to some of the background."""
