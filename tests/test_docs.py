@@ -12,6 +12,7 @@ from oracles import draw_vectors
 
 import skspk
 from skspk.cli import main
+from skspk.io import write_rttm
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -35,6 +36,15 @@ def workspace(manifest, voices, tmp_path, monkeypatch):
         strict=True,
     ):
         soundfile.write(tmp_path / f"{file}.wav", *audio)
+    people = np.unique(voices.speaker[voices.role == "enroll"])[:2]
+    turns = [audio for who in people for audio in voices.data[voices.speaker == who][:3]]
+    for file, order in [("meeting", turns), ("later", turns[::-1])]:
+        soundfile.write(
+            tmp_path / f"{file}.wav", np.concatenate([x for x, _ in order]), turns[0][1]
+        )
+    write_rttm(tmp_path / "meeting.rttm", {"meeting": [(0, 9, "ann"), (9, 18, "bob")]})
+    sides = [np.concatenate([x for x, _ in turns[i : i + 3]]) for i in (0, 3)]
+    soundfile.write(tmp_path / "call.wav", np.column_stack(sides), turns[0][1])
     monkeypatch.chdir(tmp_path)
 
 
