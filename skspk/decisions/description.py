@@ -45,12 +45,12 @@ def describe(system: Any, analysis: Analysis, spans: Sequence[NDArray] | NDArray
     seconds = np.array([np.diff(own).sum() for own in spans])
     rows, vectors = np.flatnonzero(seconds >= _LEAST_SECONDS), np.empty((0, 0), np.float32)
     if len(rows):
-        statistics = accumulate(system, Stretches(analysis, [spans[row] for row in rows]))
+        statistics = accumulate(system, Stretches(analysis, [spans[row] for row in rows.tolist()]))
         if len(used := np.flatnonzero(_has_frames(statistics))):
             classifier: Any = classifier_of(system)
             vectors = classifier.embed(classifier.compensate(take_rows(statistics, used)))
         rows = rows[used]
-    bounds = np.array([(spans[row].min(), spans[row].max()) for row in rows]).reshape(-1, 2)
+    bounds = np.array([(spans[row].min(), spans[row].max()) for row in rows.tolist()]).reshape(-1, 2)
     return Description(rows, vectors, seconds[rows], bounds)
 
 

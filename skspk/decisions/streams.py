@@ -16,8 +16,8 @@ from skspk.io._limits import check_rate
 _LOOKS = (1.5, 2.5, 3.5, 5.0, 7.5, 11.0, 18.0, 30.0)
 # Later looks hear the earlier audio again, so together they give a stranger only so many tries.
 _INDEPENDENT_TRIES = 3
-# Wald's lower bound: at most about one true claim in fifty would ever sink to it.
-_CLEAR_STRANGER = -4.0
+# Wald's lower bound: about one true claim in a thousand would ever sink to it.
+_CLEAR_STRANGER = -7.0
 _WAIT_SECONDS, _LEAD_SECONDS = 1.0, 0.5
 
 

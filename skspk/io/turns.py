@@ -37,7 +37,7 @@ class Turn(_Turn):
     alone: Any = ()
     energy = 0.0
 
-    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
+    def _replace(self, **changes: Any) -> Self:
         """A changed copy, which still knows its recording."""
         changed = super()._replace(**changes)
         vars(changed).update(vars(self))
