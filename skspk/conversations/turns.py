@@ -14,7 +14,7 @@ from skspk.io import Turn
 from skspk.io.sides import Side, Tape, read_turns
 
 # A shorter pause does not end a turn.
-_PAUSE_SECONDS = 0.3
+_PAUSE_SECONDS = 0.8
 # More tells a verifier little more.
 _NAMING_SECONDS = 30
 

@@ -173,8 +173,11 @@ class ResidualGMM(SpeakerClassifier):
         statistics = np.zeros((len(X), len(ubm), 1 + 2 * self.n_features_in_), np.float32)
         if len(rows):
             (utterances,) = self._check_input([X[row] for row in rows]).parts
-            work = partial(deviations, ubm, self.constants_)
-            statistics[rows] = thread_map(work, utterances.singles())
+
+            def fill(item: tuple[int, Utterances]) -> None:
+                statistics[item[0]] = deviations(ubm, self.constants_, item[1])
+
+            thread_map(fill, list(zip(rows.tolist(), utterances.singles(), strict=True)))
         return statistics
 
     def compensate(self, statistics: Array) -> Array:

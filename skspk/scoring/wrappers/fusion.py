@@ -104,7 +104,8 @@ class ScoreFusion(SystemWrapper):
             raise ValueError("A fusion with a negative weight is no dot product of two vectors.")
         classifiers: list[Any] = list(map(classifier_of, self.trained_))
         parts = zip(classifiers, probes, self.weights_.tolist(), strict=True)
-        return np.hstack([each.embed(own) * weight**0.5 for each, own, weight in parts])
+        vectors = [(each.embed(own), weight**0.5) for each, own, weight in parts]
+        return np.hstack([np.multiply(own, scale, out=own) for own, scale in vectors])
 
     def _models(self, probes: Probes, y: NDArray, earlier: Models | None) -> Models:
         return fuse_models(
