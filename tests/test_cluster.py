@@ -36,6 +36,7 @@ def client():
         yield client
 
 
+@pytest.mark.slow
 def test_arrays_and_bags_give_the_ubm_of_one_process(client, features):
     expected = UBM(32).fit(features)
     bag = db.from_sequence(features, npartitions=20)

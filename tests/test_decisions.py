@@ -26,6 +26,7 @@ def bench(sections):
         pytest.param("children", 10, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_real_strangers_stay_out_whatever_they_share(bench, row, most_misses):
     alone, ten, compared = bench.results(row)
     assert alone.false_accepts.percent <= 4
@@ -39,6 +40,7 @@ def test_real_strangers_stay_out_whatever_they_share(bench, row, most_misses):
     ("row", "most"),
     [("upsampled", 3), ("baby", 3), ("gsm", 8), ("whisper", 25), ("wrong-rate", 35)],
 )
+@pytest.mark.slow
 def test_a_shared_channel_lets_few_strangers_in_and_most_owners(bench, row, most):
     """The last three rows are beyond the benchmark's limits, and must at least get no worse."""
     alone = bench.results(row).alone

@@ -66,6 +66,8 @@ ESTIMATORS = [
     CepstralFeatures(),
     skspk.ProsodicFeatures(),
     NeuralEmbedder("campplus"),
+    skspk.Diarizer(),
+    skspk.SpeakerClustering(),
     TelephoneChannel(),
     RandomChannel(),
     RoomChannel(),

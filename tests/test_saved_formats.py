@@ -40,6 +40,7 @@ OLD = sorted((DATA / "format-1").glob("*.skspk"))
 
 
 @pytest.mark.parametrize("path", OLD, ids=[path.stem for path in OLD])
+@pytest.mark.slow
 def test_each_system_of_format_1_scores_as_it_did_clones_and_takes_a_speaker(path, train):
     def on_the_right(audio):
         return (

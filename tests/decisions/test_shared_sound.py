@@ -133,9 +133,10 @@ def test_fitting_and_enrolling_give_the_same_scores(people, plain):
 
 def test_a_speaker_is_the_same_and_as_small_in_any_order_of_appending(empty, people):
     clips = [clip for speech, _ in people[:2] for clip in as_clips(speech, 3)]
-    whole, parts = skspk.enroll(copy.copy(empty), clips, "ann"), copy.copy(empty)
+    # They are two people's, to make the enrolment long.
+    whole, parts = skspk.enroll(copy.copy(empty), clips, "ann", force=True), copy.copy(empty)
     for clip in clips[::-1]:
-        skspk.enroll(parts, [clip], "ann", append=True)
+        skspk.enroll(parts, [clip], "ann", append=True, force=True)
     extras = {name: own for name, own in whole.models_["ann"].items() if name != "model"}
     assert sum(own.nbytes for own in extras.values()) < 10_000
     for name, own in extras.items():

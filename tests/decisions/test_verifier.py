@@ -127,6 +127,7 @@ def test_simulated_trials_leave_the_system_as_plain_fitting_would(verifier, syst
     assert_allclose(score_matrix(trained, test.data), expected)
 
 
+@pytest.mark.slow
 def test_one_stereo_recording_of_one_speaker_is_enough_with_a_background(system, train, test):
     def on_the_right(recordings):
         return [(np.column_stack([x[::-1], x]), rate) for x, rate in recordings]
@@ -166,6 +167,7 @@ def test_what_is_not_speech_is_never_accepted_or_enrolled(verifier, test, sample
             call(X)
 
 
+@pytest.mark.slow
 def test_the_speech_check_holds_wherever_the_verifier_stands(system, voices, train):
     inside = system(Verifier(MAPAdaptedGMM(UBM(16))))
     inside.fit(voices.data, voices.target, verifier__sessions=voices.session)

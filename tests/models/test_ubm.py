@@ -31,6 +31,7 @@ def test_parameters_are_recovered_from_samples(geometry):
 
 
 @pytest.mark.parametrize("n_components", [1, 3, 13, 100])
+@pytest.mark.slow
 def test_any_size_fits_speech_as_well_as_scikit_learn(features, n_components):
     frames = np.vstack(features)
     ours = UBM(n_components).fit(features)

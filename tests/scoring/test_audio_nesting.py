@@ -134,6 +134,7 @@ def test_a_wrapper_of_audio_enrols_again_in_parts_after_saving(few_voices, names
     assert_allclose(system.score_matrix(few_voices.data[:4]), expected, atol=1e-3)
 
 
+@pytest.mark.slow
 def test_steps_from_outside_the_package_work_under_every_wrapper(voices, train, test):
     own = make_pipeline(Loudness(), NearestMean())
     system = Verifier(
