@@ -161,3 +161,8 @@ def _distinct(utterances: Utterances, enough: int) -> set[bytes]:
         if len(seen) >= enough:
             break
     return seen
+
+
+def runs_of(marks: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Where each run of marks starts and ends, ``(n_runs, 2)``."""
+    return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2)

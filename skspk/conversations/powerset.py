@@ -9,8 +9,9 @@ import numpy as np
 import soxr
 from numpy.typing import NDArray
 
+from skspk._base.batch import runs_of
 from skspk._runtime.threads import thread_map
-from skspk.conversations.segmentation import FRAME_SECONDS, Segments, count_frames, runs_of
+from skspk.conversations.segmentation import FRAME_SECONDS, Segments, count_frames
 from skspk.features.analysis import Analysis
 from skspk.features.neural.network import Runtime
 

@@ -31,11 +31,6 @@ def count_frames(analysis: Analysis) -> int:
     return int(np.ceil(len(analysis.samples) / analysis.rate / FRAME_SECONDS))
 
 
-def runs_of(marks: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """Where each run of marks starts and ends, ``(n_runs, 2)``."""
-    return np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2)
-
-
 def segment_evenly(analysis: Analysis) -> Segments:
     """Cut the speech into blocks so short that few hold a change of speaker."""
     blocks, frames = split_speech(analysis, _BLOCK_SECONDS), np.arange(count_frames(analysis))

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk.conversations.segmentation import FRAME_SECONDS, runs_of
+from skspk._base.batch import runs_of
+from skspk.conversations.segmentation import FRAME_SECONDS
 from skspk.features.recordings import Mono
 from skspk.io import Turn
 from skspk.io.sides import Side, Tape, read_turns

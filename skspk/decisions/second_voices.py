@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk._base.batch import spread
+from skspk._base.batch import runs_of, spread
 from skspk._base.labels import group_speakers
 from skspk._base.messages import quote
 from skspk._base.models import Models
@@ -40,9 +40,8 @@ def refuse_two_voices(system: Any, analysis: Analysis) -> None:
     shares = clustering.find_speakers(pairs, guess, _STAY)[0]
     if shares.shape[1] > 1:
         is_other = shares.argmax(axis=1) != (pairs.seconds @ shares).argmax()
-        runs = np.flatnonzero(np.diff(is_other, prepend=False, append=False)).reshape(-1, 2)
         starts, ends = description.bounds.T
-        times = [f"{starts[first]:.0f}-{ends[end - 1]:.0f} s" for first, end in runs]
+        times = [f"{starts[first]:.0f}-{ends[end - 1]:.0f} s" for first, end in runs_of(is_other)]
         raise ValueError(
             f"it holds a second voice, at {', '.join(times[:_MOST_TIMES_NAMED])}"
             f"{' and later' * (len(times) > _MOST_TIMES_NAMED)}. Enrol one speaker's turns from "

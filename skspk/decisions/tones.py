@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import minimum_filter1d
 
+from skspk._base.batch import runs_of
 from skspk.features.analysis import Analysis
 from skspk.features.recordings import Mono
 
@@ -43,7 +44,7 @@ class ToneFilter:
 def silenced(analysis: Analysis, frames: NDArray[np.bool_]) -> Analysis:
     """A recording with zeros in some frames of its ``band_powers``. Its times stay as they are."""
     framing = analysis.analyser.restorer.framing
-    runs = np.flatnonzero(np.diff(frames, prepend=False, append=False)).reshape(-1, 2)
+    runs = runs_of(frames)
     bounds = runs * framing.step + (0, framing.length - framing.step)
     seconds, samples = bounds / framing.rate + analysis.spectrogram(framing).start, analysis.samples
     samples = samples.copy()

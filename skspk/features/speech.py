@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from skspk._base.batch import runs_of
 from skspk._base.frames import Sound
 from skspk.features.activity import close_gaps
 from skspk.features.bandwidth import measure_bandwidth
@@ -102,7 +103,7 @@ class SpeechDetector:
     def _find_phrases(self, log_odds: Array) -> tuple[NDArray, NDArray[np.bool_]]:
         """Join steps of speech into phrases, and keep those that the network is sure enough of."""
         in_phrase, step = close_gaps(log_odds > 0, self.gap_steps), self._step_seconds
-        phrases = np.flatnonzero(np.diff(in_phrase, prepend=False, append=False)).reshape(-1, 2)
+        phrases = runs_of(in_phrase)
         evidence = np.add.reduceat(np.maximum(log_odds, 0), phrases[:, 0]) * step
         needed = min(self.evidence_a_second * step * len(log_odds), self.ample_evidence)
         best = evidence.max(initial=0)
