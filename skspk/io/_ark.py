@@ -1,6 +1,8 @@
 """Parse one of Kaldi's matrices or vectors from an open file."""
 
+import math
 import os
+import re
 import struct
 from io import BufferedReader
 
@@ -9,14 +11,25 @@ from numpy.typing import DTypeLike, NDArray
 
 _FLOAT_TYPES = {b"F": "<f4", b"D": "<f8"}
 _SIZED_INT = np.dtype([("size", "u1"), ("value", "<i4")])
+_NOT_NUMBERS = "it is not a matrix or vector of numbers"
 
 
 def read_object(file: BufferedReader) -> NDArray:
     start = file.tell()
-    if file.read(2) != b"\0B":
-        file.seek(start)
-        return _read_text(file)
-    return read_binary(file)
+    if file.read(2) == b"\0B":
+        return read_binary(file)
+    file.seek(start)
+    # Whole numbers, such as an alignment, have no brackets and end with their line.
+    if (line := _read_through(file, rb"[\[\r\n]")).lstrip() != b"[":
+        return _parse(line.split(), np.int32)
+    return _read_in_brackets(file)
+
+
+def read_text(file: BufferedReader) -> NDArray:
+    """Read the next array of a text model, which may start on a later line."""
+    if _read_through(file, rb"\S").lstrip() != b"[":
+        raise ValueError(_NOT_NUMBERS)
+    return _read_in_brackets(file)
 
 
 def read_binary(file: BufferedReader) -> NDArray:
@@ -40,7 +53,7 @@ def read_token(file: BufferedReader) -> bytes:
         token += byte.strip()
         if len(token) > 4096:
             raise ValueError("it does not start with a key")
-    if byte == b"\n":
+    if byte in (b"\r", b"\n"):
         file.seek(-1, os.SEEK_CUR)  # the line end is all there is of an empty text vector
     return bytes(token)
 
@@ -53,14 +66,11 @@ def _read_size(file: BufferedReader) -> int:
 
 
 def _read_array(file: BufferedReader, dtype: DTypeLike, *shape: int) -> NDArray:
-    n_bytes = np.dtype(dtype).itemsize
-    for length in shape:
-        n_bytes *= length
+    n_bytes = np.dtype(dtype).itemsize * math.prod(shape)
     # Checked before allocating, as a damaged header can claim exabytes.
     if min(shape) < 0 or n_bytes > os.fstat(file.fileno()).st_size - file.tell():
         raise ValueError("it is truncated, or its header is damaged")
-    buffer = bytearray(n_bytes)
-    file.readinto(buffer)
+    file.readinto(buffer := bytearray(n_bytes))
     return np.frombuffer(buffer, dtype).reshape(shape)
 
 
@@ -82,25 +92,24 @@ def _read_compressed(file: BufferedReader, token: bytes) -> NDArray[np.float32]:
     return matrix
 
 
-def _read_text(file: BufferedReader) -> NDArray:
-    lines = [file.readline().lstrip(b" \t")]
-    if not lines[0].startswith(b"["):
-        if not lines[0].endswith(b"\n"):
+def _read_through(file: BufferedReader, end: bytes) -> bytes:
+    """Read up to the first byte that fits a pattern, and that byte."""
+    text = bytearray()
+    while not (found := re.search(end, ahead := file.peek())):
+        if not ahead:
             raise ValueError("it is truncated")
-        return _parse(lines[0].split(), np.int32)
-    while b"]" not in lines[-1]:
-        lines.append(file.readline())
-        if not lines[-1]:
-            raise ValueError("it is truncated")
-    body, _, rest = b"".join(lines)[1:].partition(b"]")
-    file.seek(-len(rest), os.SEEK_CUR)
-    if len(lines) == 1:
-        return _parse(body.split(), np.float32)
-    return _parse([row.split() for row in body.splitlines() if row.strip()], np.float32)
+        text += file.read(len(ahead))
+    return bytes(text) + file.read(found.end())
+
+
+def _read_in_brackets(file: BufferedReader) -> NDArray:
+    """A vector is on one line. A matrix has a line for each row."""
+    rows = [line.split() for line in _read_through(file, rb"\]").replace(b"]", b" ").splitlines()]
+    return _parse(rows[0] if len(rows) == 1 else list(filter(None, rows)), np.float32)
 
 
 def _parse(words: list, dtype: DTypeLike) -> NDArray:
     try:
         return np.array(words, dtype=dtype)
     except (ValueError, OverflowError):
-        raise ValueError("it is not a matrix or vector of numbers") from None
+        raise ValueError(_NOT_NUMBERS) from None

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skspk._base.messages import name_file
-from skspk.io._ark import read_binary, read_object, read_token
+from skspk.io._ark import read_binary, read_text, read_token
 from skspk.io._table import FilePath
 from skspk.io.kaldi import read_kaldi
 
@@ -41,18 +41,12 @@ def _read_model(file: BufferedReader) -> tuple[NDArray, NDArray, NDArray]:
     opening = read_token(file)
     if opening not in (b"<Plda>", b"\0B<Plda>"):
         raise ValueError("it does not start with <Plda>")
-    read = _read_next_text if opening == b"<Plda>" else read_binary
+    read = read_text if opening == b"<Plda>" else read_binary
     mean, transform, variances = (read(file).astype(np.float64) for _ in range(3))
     if read_token(file) != b"</Plda>":
         raise ValueError("it does not end with </Plda>")
     check_plda(mean, transform, variances)
     return mean, transform, variances
-
-
-def _read_next_text(file: BufferedReader) -> NDArray:
-    while file.peek(1)[:1].isspace():
-        file.read(1)
-    return read_object(file)
 
 
 def check_plda(mean: NDArray, transform: NDArray, variances: NDArray) -> None:

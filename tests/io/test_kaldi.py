@@ -144,3 +144,18 @@ def test_a_file_without_keys_gives_its_array(tmp_path, content, expected):
         read_kaldi(path)
     path.write_bytes(b"[noise] " + content)
     assert_array_equal(read_kaldi(path)["[noise]"], expected)
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_text_archives_may_have_any_line_ends(tmp_path, line_end):
+    long = b"".join(b"\n %d 0.5" % row for row in range(3000))
+    text = b"m [\n 1 2\n 3 4 ]\nrow [\n 1 2 ]\nv [ 1 2 ]\ni 5 6\ne\nlong [%b ]\n" % long
+    (path := tmp_path / "a.ark").write_bytes(text.replace(b"\n", line_end))
+    assert {key: array.tolist() for key, array in read_kaldi(path).items()} == {
+        "m": [[1, 2], [3, 4]],
+        "row": [[1, 2]],
+        "v": [1, 2],
+        "i": [5, 6],
+        "e": [],
+        "long": [[row, 0.5] for row in range(3000)],
+    }
