@@ -231,6 +231,12 @@ def test_compare_answers_with_its_status(run, model, clips):
     assert "only once" in run("compare", "-", "-")[1]
 
 
+def test_standard_input_is_read_up_to_a_limit(run, model, clips, monkeypatch):
+    monkeypatch.setattr("skspk.io._encoded.MAX_PIPED_BYTES", 1000)
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path(clips[0]).read_bytes())))
+    assert "standard input sends more than the 1,000 bytes" in run("identify", model, "-")[1]
+
+
 @pytest.mark.parametrize("command", ["verify", "identify"])
 def test_unusable_files_stop_no_others(command, model, corpus, clips, tmp_path, capsys):
     soundfile.write(tmp_path / "hush.wav", np.zeros(8000), 8000)

@@ -8,7 +8,7 @@ from skspk._base.messages import quote
 from skspk._base.names import normal_form
 from skspk.io import Recording
 from skspk.io._arrays import read_array
-from skspk.io._encoded import to_encoded
+from skspk.io._encoded import read_to_end
 from skspk.scoring.matrix import enrolled_speakers
 from skspk.scoring.systems import audio_front_end
 
@@ -48,4 +48,4 @@ def without_row(error: Exception) -> str:
 def _standard_input() -> bytes:
     if sys.stdin is None or sys.stdin.isatty():
         raise ValueError("- stands for standard input. Pipe an audio file into the command.")
-    return to_encoded(sys.stdin.buffer.read(), "standard input")
+    return read_to_end(sys.stdin.buffer, "standard input")

@@ -1,6 +1,7 @@
 """Audio files that are in memory, and open files on their way there."""
 
 import io
+import math
 import mmap
 import os
 import threading
@@ -26,8 +27,12 @@ class Encoded(bytes):
 
 Source = str | Encoded
 
+MAX_PIPED_BYTES = 2**30  # nine hours of 16-bit samples at 16 kHz
+
 # A pipe can be read only once, but a pipeline reads a recording in `fit` and in `transform`.
 _drained: weakref.WeakKeyDictionary[Any, Encoded] = weakref.WeakKeyDictionary()
+# What is left in a pipe that was refused must not pass for its audio.
+_refused: weakref.WeakSet[Any] = weakref.WeakSet()
 # One open file may be in two threads' lists. Each has its own lock, since a read can block.
 _locks: weakref.WeakKeyDictionary[Any, threading.Lock] = weakref.WeakKeyDictionary()
 
@@ -64,7 +69,8 @@ def to_encoded(source: Any, name: Any = None) -> Encoded:
     if isinstance(source, Encoded):
         return source
     if isinstance(source, str | os.PathLike):
-        return to_encoded(Path(source).read_bytes(), source)
+        with open(source, "rb") as pipe:
+            return read_to_end(pipe, os.fspath(source))
     if hasattr(source, "read"):
         with _locks.setdefault(source, threading.Lock()):
             return _read_whole(source)
@@ -73,26 +79,44 @@ def to_encoded(source: Any, name: Any = None) -> Encoded:
     return content
 
 
+def read_to_end(file: Any, name: Any, most: float | None = None) -> Encoded:
+    """Read the rest of an open file. A pipe need have no end, so by default there is a limit."""
+    content, most = bytearray(), most or MAX_PIPED_BYTES
+    while file not in _refused and (chunk := file.read(2**20)) != b"":
+        if not isinstance(chunk, bytes | bytearray):
+            raise ValueError(
+                f"{_subject(file, name)} reads as {type(chunk).__name__}. "
+                "Pass bytes, or a file that reads as bytes."
+            )
+        content += chunk
+        if len(content) > most:
+            _refused.add(file)
+    if file in _refused:
+        raise ValueError(
+            f"{_subject(file, name)} sends more than the {most:,} bytes that are taken from a "
+            "pipe. Save the audio as a file, and pass its path."
+        )
+    return to_encoded(content, name)
+
+
 def _read_whole(file: Any) -> Encoded:
     name = getattr(file, "name", None)
-    subject = name_file(name) if isinstance(name, str) else f"The {type(file).__name__}"
     if getattr(file, "closed", False):
         if file in _drained:
             return _drained[file]
-        raise ValueError(f"{subject} is closed. Keep it open, or pass its bytes.")
+        raise ValueError(f"{_subject(file, name)} is closed. Keep it open, or pass its bytes.")
     if isinstance(file, io.TextIOBase):
-        raise ValueError(f'{subject} is open as text. Open it with "rb".')
-    can_seek = hasattr(file, "seekable") and file.seekable()
-    if can_seek:
+        raise ValueError(f'{_subject(file, name)} is open as text. Open it with "rb".')
+    if hasattr(file, "seekable") and file.seekable():
         position = file.tell()
         file.seek(0)
-    data = file.read()
-    if can_seek:
+        content = read_to_end(file, name, math.inf)
         file.seek(position)
-    if not isinstance(data, bytes | bytearray):
-        raise ValueError(
-            f"{subject} reads as {type(data).__name__}. Pass bytes, or a file that reads as bytes."
-        )
-    if not can_seek and (data or file not in _drained):
-        _drained[file] = to_encoded(data, name)
-    return to_encoded(data, name) if can_seek else _drained[file]
+        return content
+    if (content := read_to_end(file, name)) or file not in _drained:
+        _drained[file] = content
+    return _drained[file]
+
+
+def _subject(file: Any, name: Any) -> str:
+    return name_file(name) if isinstance(name, str) else f"The {type(file).__name__}"

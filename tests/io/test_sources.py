@@ -1,6 +1,7 @@
 """Recordings as bytes, open files and dicts."""
 
 import io
+import os
 import pickle
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 
 from skspk import CepstralFeatures, CMSTransformer
 from skspk.features.recordings import list_recordings
-from skspk.io import Recording, audio_rate, read_audio
+from skspk.io import Recording, _encoded, audio_rate, read_audio
 
 RATE = 8000
 SAMPLES = np.random.default_rng(0).integers(-9000, 9000, RATE).astype(np.int16)
@@ -81,6 +82,24 @@ def test_a_file_stays_open_where_it_was_and_is_read_afresh(tmp_path):
         read_audio(file)
     with open(path) as file, pytest.raises(ValueError, match=r"a\.wav is open as text"):
         read_audio(file)
+
+
+def test_a_pipe_is_read_up_to_a_limit_and_its_rest_is_never_taken_for_audio(monkeypatch):
+    monkeypatch.setattr(_encoded, "MAX_PIPED_BYTES", len(wav()))
+    assert_array_equal(read_audio(Pipe(wav()))[0] * 32768, SAMPLES)
+    pipe = Pipe(wav() * 200)
+    for _ in range(2):
+        with pytest.raises(ValueError, match="The Pipe sends more than the 16,044 bytes"):
+            read_audio(pipe)
+    assert len(pipe.read()) > 100 * len(wav())
+    assert len(read_audio(io.BytesIO(wav() * 2))[0]) == 2 * RATE
+
+    reading, writing = os.pipe()
+    with open(reading, "rb"), open(writing, "wb") as sender:
+        sender.write(wav() + b"!")
+        sender.close()
+        with pytest.raises(ValueError, match=f"/dev/fd/{reading} sends more"):
+            read_audio(f"/dev/fd/{reading}")
 
 
 def test_bytes_have_channels_and_times():
