@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from operator import itemgetter
 from typing import Any, NamedTuple, Self
 
 from skspk._base.messages import name_file, quote
@@ -18,6 +19,9 @@ class _Turn(NamedTuple):
     start: float
     end: float
     speaker: Any
+
+
+_fields = itemgetter(*_Turn._fields)
 
 
 class Turn(_Turn):
@@ -49,15 +53,18 @@ class Turn(_Turn):
         return changed
 
 
-def check_turns(turns: Iterable[Any], name: str = "turns") -> list[Turn]:
-    """List ``(start, end, speaker)`` rows, or those of a table with such columns."""
-    rows: Any = turns
-    if hasattr(rows, "keys") and all(column in rows for column in Turn._fields):
-        rows = zip(*(rows[column] for column in Turn._fields), strict=True)
+def is_table(turns: Any) -> bool:
+    """Whether a DataFrame or a dict has the fields of a turn."""
+    return hasattr(turns, "keys") and all(field in turns for field in Turn._fields)
+
+
+def check_turns(turns: Any, name: str = "turns") -> list[Turn]:
+    """List ``(start, end, speaker)`` rows: tuples, or a table with those names, or its rows."""
     checked = []
-    for number, row in enumerate(rows):
+    for number, row in enumerate(zip(*_fields(turns), strict=True) if is_table(turns) else turns):
         try:
-            start, end, speaker = row
+            named = row._asdict() if hasattr(row, "_asdict") else row
+            start, end, speaker = _fields(named) if is_table(named) else row
             checked.append(Turn(float(start), float(end), speaker))
             is_valid = 0 <= checked[-1].start <= checked[-1].end < math.inf
         except (TypeError, ValueError):
@@ -117,7 +124,7 @@ def write_rttm(path: FilePath, turns: Mapping[str, Iterable[Any]]) -> None:
     Parameters
     ----------
     path : str or path-like
-    turns : mapping of lists of (start, end, speaker)
+    turns : mapping of lists of (start, end, speaker), or of DataFrames with those columns
         By the name of the recording. Spaces in names become underscores.
 
     Examples

@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
 
 from skspk._base.messages import quote
-from skspk.io.turns import Turn, check_turns
+from skspk.io.turns import Turn, check_turns, is_table
 
 _PARTS = "missed", "false_alarm", "confusion"
 
@@ -96,7 +96,7 @@ def match_speakers(reference: list[Turn], hypothesis: list[Turn]) -> dict[Any, A
 
 
 def _by_recording(turns: Any) -> Mapping[Any, Any]:
-    return turns if isinstance(turns, Mapping) and "speaker" not in turns else {"": turns}
+    return turns if isinstance(turns, Mapping) and not is_table(turns) else {"": turns}
 
 
 def _seconds(reference: list[Turn], hypothesis: list[Turn], collar: float) -> list[float]:

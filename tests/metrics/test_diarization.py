@@ -6,7 +6,7 @@ import pytest
 from pyannote.core import Annotation, Segment
 from pyannote.metrics.diarization import DiarizationErrorRate
 
-from skspk.io import read_rttm, write_rttm
+from skspk.io import Turn, read_rttm, write_rttm
 from skspk.metrics import DiarizationDisplay, diarization_error_rate
 
 
@@ -52,6 +52,24 @@ def test_recordings_are_pooled_by_their_seconds_and_a_missing_one_is_missed():
 def test_a_bad_turn_is_named(turn):
     with pytest.raises(ValueError, match="Item 1 of the hypothesis"):
         diarization_error_rate([(0, 5, "a")], [(0, 1, "a"), turn])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda frame: frame[["speaker", "end", "start"]],
+        lambda frame: frame.itertuples(),
+        lambda frame: frame.to_dict("records"),
+        lambda frame: frame.to_dict("list"),
+    ],
+)
+def test_a_data_frame_of_turns_can_be_handed_back(form, tmp_path):
+    turns = [Turn(0, 4, "ann"), Turn(4, 9.5, "bob")]
+    frame = pd.DataFrame(turns)
+    write_rttm(tmp_path / "a.rttm", {"speaker": form(frame)})
+    assert (found := read_rttm(tmp_path / "a.rttm")) == {"speaker": turns}
+    assert diarization_error_rate(found, {"speaker": form(frame)}) == 0
+    assert diarization_error_rate(form(frame), turns[:1], collar=0) == 5.5 / 9.5
 
 
 def test_a_reference_without_speech_gives_no_nan():
