@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -137,16 +138,40 @@ def test_code_and_unfitted_systems_are_refused_and_the_old_file_stays(system, tr
     assert list(small.parent.iterdir()) == [small]
 
 
-def test_every_truncation_and_flipped_array_byte_is_refused(small):
+@pytest.mark.parametrize("mmap", [False, True])
+def test_every_truncation_and_flipped_array_byte_is_refused(small, mmap):
     whole = small.read_bytes()
     for length in range(0, len(whole), 37):
         small.write_bytes(whole[:length])
         with pytest.raises(ValueError, match=r"small\.skspk is truncated"):
-            load(small)
+            load(small, mmap=mmap)
     half = np.float64(0.5).tobytes()
     small.write_bytes(whole.replace(half, np.float64(0.25).tobytes(), 1))
     with pytest.raises(ValueError, match="damaged"):
-        load(small)
+        load(small, mmap=mmap)
+
+
+@pytest.mark.parametrize("mmap", [False, True])
+def test_a_damaged_header_that_asks_for_less_than_is_there_is_refused(tmp_path, mmap):
+    save(CosineScorer().fit(np.eye(2, 5000), ["a", "b"]), path := tmp_path / "model")
+    path.write_bytes(path.read_bytes().replace(b"<f8", b"<f4"))
+    with pytest.raises(ValueError, match="damaged"):
+        load(path, mmap=mmap)
+
+
+def test_a_mapped_file_is_not_copied_and_outlasts_its_replacement(tmp_path):
+    vectors = np.random.default_rng(0).normal(size=(50, 10_000))
+    save(scorer := CosineScorer().fit(vectors, np.arange(50)), path := tmp_path / "model")
+    load(path)  # Its imports do not count.
+    tracemalloc.start()
+    try:
+        mapped, peak = load(path, mmap=True), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < vectors.nbytes / 10
+    with skspk.editing(path) as edited:
+        skspk.unenroll(edited, np.arange(49))
+    assert_array_equal(mapped.score_matrix(vectors), scorer.score_matrix(vectors))
 
 
 def test_absurd_sizes_are_refused(small):

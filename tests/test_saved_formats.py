@@ -76,7 +76,7 @@ def clips():
 @pytest.mark.parametrize("path", FORMAT_2, ids=lambda path: path.stem)
 def test_each_system_of_format_2_scores_as_it_did_and_takes_a_speaker(path, clips):
     expected = np.load(DATA / "format-2" / "scores.npz")
-    for system in (load(path), through_a_file(load(path))):
+    for system in (load(path, mmap=True), through_a_file(load(path))):
         scores, old = score_matrix(system, clips), expected[path.stem]
         if getattr(getattr(system, "calibration_", None), "side_information", None):
             # Its calibration is converted: it prefers the same speakers, and decides alike.

@@ -53,7 +53,8 @@ def compare(args: Namespace) -> Report:
 
 
 def _load_verifier(args: Namespace, network: Any = None) -> skspk.Verifier:
-    verifier = skspk.load_pretrained(network) if args.model is None else skspk.load(args.model)
+    path = args.model
+    verifier = skspk.load_pretrained(network) if path is None else skspk.load(path, mmap=True)
     if not isinstance(verifier, skspk.Verifier):
         raise ValueError(f"{args.model} is not calibrated. Save it wrapped in skspk.Verifier.")
     if args.false_accept_rate is not None:

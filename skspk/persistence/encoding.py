@@ -8,7 +8,7 @@ import dataclasses
 import hashlib
 import inspect
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -20,6 +20,7 @@ from skspk._base.frames import split_step
 from skspk._base.models import Models
 from skspk._base.rows import Probes
 from skspk.features import channels
+from skspk.persistence.archive import Stack
 from skspk.persistence.schema import OPTIONAL, RECORDS, SCHEMA
 from skspk.scoring.routing import CandidatePipeline
 from skspk.scoring.systems import is_search
@@ -53,13 +54,6 @@ def lack_in(estimator: BaseEstimator) -> str:
     needed = [attribute for attribute in SCHEMA.get(name, ()) if attribute not in OPTIONAL]
     missing = [attribute for attribute in needed if attribute not in vars(estimator)]
     return f"its {name} lacks {', '.join(missing)}." if 0 < len(missing) < len(needed) else ""
-
-
-class Stack(NamedTuple):
-    """An array, as pieces that lie end to end. All speakers' models are never held twice."""
-
-    shape: tuple[int, ...]
-    pieces: list[Any]
 
 
 class Encoder:

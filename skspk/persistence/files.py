@@ -1,26 +1,23 @@
-"""Saving, loading and editing the zip file that holds a system."""
+"""Saving, loading and editing the file that holds a system."""
 
 import json
-import math
 import os
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from io import BytesIO
 from pathlib import Path
-from typing import IO, Any, BinaryIO
+from typing import Any, BinaryIO
+from zipfile import BadZipFile
 
-from numpy.lib import format as npy
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.messages import shorten
 from skspk._runtime.files import locking, replacing
+from skspk.persistence.archive import Archive, write_archive
 from skspk.persistence.decoding import Decoder
-from skspk.persistence.encoding import Encoder, Stack
+from skspk.persistence.encoding import Encoder
 
 FORMAT_VERSION = 3
-_CONTENTS = "system.json"
 File = str | os.PathLike[str] | BinaryIO
 
 
@@ -45,31 +42,20 @@ def save(estimator: Any, path: File) -> None:
     check_is_fitted(estimator)
     encoder = Encoder()
     contents = json.dumps({"format": FORMAT_VERSION, "system": encoder.encode(estimator)})
-    opened = replacing(path) if isinstance(path, str | os.PathLike) else nullcontext(path)
-    with opened as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_CONTENTS), contents)
-        for number, array in enumerate(encoder.arrays):
-            with archive.open(f"{number}.npy", "w", force_zip64=True) as member:
-                _write_array(member, array)
+    with replacing(path) if isinstance(path, str | os.PathLike) else nullcontext(path) as file:
+        write_archive(file, contents, encoder.arrays)
 
 
-def _write_array(member: IO[bytes], array: Stack) -> None:
-    if array.shape == array.pieces[0].shape:  # It keeps its layout, on which rounding depends.
-        return npy.write_array(member, array.pieces[0], version=(1, 0), allow_pickle=False)
-    kind = npy.dtype_to_descr(array.pieces[0].dtype)
-    npy.write_array_header_1_0(
-        member, {"descr": kind, "fortran_order": False, "shape": array.shape}
-    )
-    for piece in array.pieces:
-        member.write(piece.tobytes())
-
-
-def load(path: File) -> Any:
+def load(path: File, *, mmap: bool = False) -> Any:
     """Open a file written by :func:`save`. Nothing in it is run or unpickled.
 
     Parameters
     ----------
     path : str, path-like or open binary file
+    mmap : bool, default=False
+        Use a path's arrays where they lie, which is quicker with many speakers. All are still
+        checked. While the system is in use, the file may be replaced, as :func:`save` does, but
+        not overwritten in place, as ``cp`` does.
 
     Returns
     -------
@@ -86,8 +72,13 @@ def load(path: File) -> Any:
     with open(path, "rb") if isinstance(path, str | os.PathLike) else BytesIO(path.read()) as file:
         name = path if is_path else getattr(path, "name", "The file")
         try:
-            return _read(zipfile.ZipFile(file), file.seek(0, os.SEEK_END))
-        except zipfile.BadZipFile as error:
+            contents = (archive := Archive(file, mmap and is_path)).read_contents()
+            if (version := contents["format"]) not in range(1, FORMAT_VERSION + 1):
+                raise ValueError(
+                    f"its format, {shorten(version)}, needs a newer skspk. Upgrade it."
+                )
+            return Decoder(archive.read_arrays(), version).decode(contents["system"])
+        except BadZipFile as error:
             raise ValueError(
                 f"{name} is truncated, damaged or no skspk model: {str(error)[:200]}."
             ) from error
@@ -95,30 +86,6 @@ def load(path: File) -> Any:
             raise
         except Exception as error:  # A damaged file can break the decoding in any way.
             raise ValueError(f"{name} cannot be loaded: {str(error)[:200]}") from error
-
-
-def _read(archive: zipfile.ZipFile, file_size: int) -> Any:
-    if sum(member.file_size for member in archive.infolist()) > file_size:
-        raise zipfile.BadZipFile("it claims to hold more than its own size")
-    if _CONTENTS not in archive.namelist():
-        raise zipfile.BadZipFile(f"it has no {_CONTENTS}")
-    contents = json.loads(archive.read(_CONTENTS))
-    if contents["format"] not in range(1, FORMAT_VERSION + 1):
-        raise ValueError(
-            f"its format, {shorten(contents['format'])}, needs a newer skspk. Upgrade it."
-        )
-    arrays = [_read_array(archive, f"{n}.npy") for n in range(len(archive.infolist()) - 1)]
-    return Decoder(arrays, contents["format"]).decode(contents["system"])
-
-
-def _read_array(archive: zipfile.ZipFile, name: str) -> NDArray:
-    with archive.open(name) as member:
-        npy.read_magic(member)
-        shape, _, dtype = npy.read_array_header_1_0(member)
-        if math.prod(shape) * max(dtype.itemsize, 1) > archive.getinfo(name).file_size:
-            raise zipfile.BadZipFile(f"{name} claims the shape {shape}, more than it holds")
-        member.seek(0)
-        return npy.read_array(member, allow_pickle=False)
 
 
 @contextmanager
