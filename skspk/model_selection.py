@@ -11,7 +11,7 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import check_consistent_length, check_scalar, column_or_1d
 
 from skspk._base.columns import Columns, join_tables
-from skspk._base.labels import Rows, is_background, rows_by_label
+from skspk._base.labels import Rows, group_speakers, is_background, rows_by_label
 from skspk._base.names import normal_forms
 from skspk._base.sessions import TOO_KIND, knows_sessions
 from skspk.scoring.corpora import (
@@ -120,7 +120,7 @@ def _sessions_by_speaker(labels: NDArray, sessions: NDArray) -> list[list[Rows]]
     for row, session in zip(rows, sessions[rows].tolist(), strict=True):
         if session is None or session != session:  # NaN differs from itself
             raise ValueError(f"Utterance {row} has no session: groups is {session} there.")
-    speakers = (rows[own] for own in rows_by_label(labels[rows])[1])
+    speakers = group_speakers(labels)[1]
     return [[own[part] for part in rows_by_label(sessions[own])[1]] for own in speakers]
 
 

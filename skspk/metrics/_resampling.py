@@ -1,7 +1,7 @@
 """The bootstrap over speakers: scores are binned once, and each resample only reweights them."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral
 
@@ -39,11 +39,8 @@ def resample_metrics(
     trials = [check_trials(y_true, y_score) for y_score in systems]
     is_target = trials[0][0]
     pairs, pair_of_trial = _speaker_pairs(enrolled, tested, is_target)
-    if sample_weight is None:
-        repeats = np.ones(is_target.size)
-    else:
-        repeats = check_weights(sample_weight, is_target).ravel()
-    is_target = is_target.ravel()
+    given = np.ones(is_target.shape) if sample_weight is None else sample_weight
+    repeats, is_target = check_weights(given, is_target).ravel(), is_target.ravel()
     if (n_speakers := len(np.unique(pair_of_trial[is_target & (repeats > 0)]))) < MIN_SPEAKERS:
         raise ValueError(
             f"Resampling needs target trials from at least {MIN_SPEAKERS} speakers, "
@@ -52,9 +49,9 @@ def resample_metrics(
     tallies = [_tally(is_target, scores.ravel(), repeats, pair_of_trial) for _, scores in trials]
 
     values: list[list[list[float]]] = []
-    weights = _pair_weights(pairs, check_random_state(random_state))
+    rng = check_random_state(random_state)
     while len(values) < n_resamples:
-        weight = next(weights)
+        weight = _draw_pair_weights(pairs, rng)
         counts = [(tally @ weight).reshape(2, -1) for tally in tallies]
         if counts[0].any(axis=1).all():  # a resample without targets or impostors has no metric
             curves = [ErrorCurve.from_counts(*count) for count in counts]
@@ -123,10 +120,9 @@ def _tally(
     return csr_array((repeats, (rows, pair_of_trial)), shape=shape)
 
 
-def _pair_weights(pairs: NDArray, rng: np.random.RandomState) -> Iterator[NDArray]:
-    """Draw speakers with replacement, for ever, and yield how often each pair's trials count."""
+def _draw_pair_weights(pairs: NDArray, rng: np.random.RandomState) -> NDArray:
+    """Draw speakers with replacement, and return how often each pair's trials count."""
     n_speakers, (first, second) = pairs.max() + 1, pairs
-    while True:
-        copies = np.bincount(rng.randint(n_speakers, size=n_speakers), minlength=n_speakers)
-        # Each copy of a speaker meets each copy of another, but brings its own trials only once.
-        yield copies[first] * np.where(first == second, 1.0, copies[second])
+    copies = np.bincount(rng.randint(n_speakers, size=n_speakers), minlength=n_speakers)
+    # Each copy of a speaker meets each copy of another, but brings its own trials only once.
+    return copies[first] * np.where(first == second, 1.0, copies[second])

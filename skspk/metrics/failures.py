@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import check_scalar
 
 from skspk._base.columns import Columns
-from skspk._base.labels import rows_by_label
+from skspk._base.labels import Rows, rows_by_label
 from skspk.detection.error_rates import equal_error_rate, min_dcf
 from skspk.detection.trials import check_trials
 from skspk.metrics._groups import group_trials
-from skspk.metrics._resampling import MIN_SPEAKERS, Metric, Seed
-from skspk.metrics.uncertainty import Interval, confidence_intervals
+from skspk.metrics._resampling import MIN_SPEAKERS, Metric, Seed, resample_metrics
+from skspk.metrics.uncertainty import bound, tail_of
 
 Bins = int | ArrayLike | None
 
@@ -77,7 +77,12 @@ def error_rates(
         "eer": equal_error_rate,
         "min_dcf": partial(min_dcf, p_target=p_target, c_miss=c_miss, c_fa=c_fa),
     }
-    options = {"confidence": confidence, "n_resamples": n_resamples, "random_state": random_state}
+    tail = tail_of(confidence)
+
+    def measure(rows: Rows | slice) -> dict[str, Any]:
+        arrays = is_target[rows], scores[rows], enrolled[rows], tested[rows]
+        return _measure(metrics, arrays, tail, n_resamples, random_state)
+
     groupings = {
         name: group_trials(
             trials, name, bins.get(name) if isinstance(bins, Mapping) else bins, same_group
@@ -85,48 +90,39 @@ def error_rates(
         for name in ([by] if isinstance(by, str) else by)
     }
     if not groupings:
-        return _stack([_measure(metrics, is_target, scores, enrolled, tested, options)])
+        return _stack([measure(slice(None))])
 
     labels, codes, are_same = zip(*groupings.values(), strict=True)
     counts = is_target | np.logical_and.reduce(are_same)
     groups = []
     for rows in rows_by_label(np.ravel_multi_index(codes, list(map(len, labels))))[1]:
         group = {name: own.labels[own.codes[rows[0]]] for name, own in groupings.items()}
-        rows = rows[counts[rows]]
-        arrays = is_target[rows], scores[rows], enrolled[rows], tested[rows]
-        measures = _measure(metrics, *arrays, options)
+        measures = measure(rows[counts[rows]])
         # A corpus's column may be called "problem" too.
         groups.append({name + "_" * (name in measures): group[name] for name in group} | measures)
     return _stack(groups)
 
 
 def _measure(
-    metrics: dict[str, Metric],
-    is_target: NDArray,
-    scores: NDArray,
-    enrolled: NDArray,
-    tested: NDArray,
-    options: dict[str, Any],
+    metrics: dict[str, Metric], trials: tuple, tail: float, n_resamples: int, seed: Seed
 ) -> dict[str, Any]:
+    is_target, scores, enrolled, tested = trials
     n_speakers, n_targets = len(set(tested[is_target].tolist())), int(is_target.sum())
-    row = {"speakers": n_speakers, "targets": n_targets, "impostors": len(scores) - n_targets}
+    row: dict[str, Any] = {"speakers": n_speakers, "targets": n_targets}
+    row["impostors"] = len(scores) - n_targets
+    row |= {name + end: np.nan for name in metrics for end in ("", "_low", "_high")}
     if n_targets in (0, len(scores)):
-        problem = f"no {'impostor' if n_targets else 'target'} trials"
-        intervals = [Interval(np.nan, np.nan, np.nan)] * len(metrics)
-    elif n_speakers < MIN_SPEAKERS:
-        problem = f"intervals need {MIN_SPEAKERS} speakers"
-        intervals = [Interval(each(is_target, scores), np.nan, np.nan) for each in metrics.values()]
-    else:
-        problem = ""
-        intervals = confidence_intervals(
-            list(metrics.values()), is_target, scores, enrolled=enrolled, tested=tested, **options
-        )
-    figures = {
-        name + suffix: value
-        for name, interval in zip(metrics, intervals, strict=True)
-        for suffix, value in zip(["", "_low", "_high"], interval, strict=True)
-    }
-    return {**row, **figures, "problem": problem}
+        return row | {"problem": f"no {'impostor' if n_targets else 'target'} trials"}
+    row |= {name: metric(is_target, scores) for name, metric in metrics.items()}
+    if n_speakers < MIN_SPEAKERS:
+        return row | {"problem": f"intervals need {MIN_SPEAKERS} speakers"}
+    resampled, _ = resample_metrics(
+        list(metrics.values()), is_target, [scores], enrolled, tested, None, n_resamples, seed
+    )
+    for (name, metric), (values,) in zip(metrics.items(), resampled, strict=True):
+        _, low, high = bound(metric, row[name], values, tail, n_speakers, n_targets)
+        row |= {f"{name}_low": low, f"{name}_high": high}
+    return row | {"problem": ""}
 
 
 def _stack(rows: list[dict[str, Any]]) -> Columns:

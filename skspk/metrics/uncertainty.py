@@ -1,6 +1,5 @@
 """How much an error rate, or a difference between two, owes to the choice of speakers."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -89,53 +88,30 @@ def confidence_interval(
     >>> print(f"{eer.value:.1%} ({eer.low:.1%} to {eer.high:.1%})")
     5.0% (3.9% to 7.0%)
     """
-    return confidence_intervals(
-        [metric],
-        y_true,
-        y_score,
-        enrolled=enrolled,
-        tested=tested,
-        sample_weight=sample_weight,
-        confidence=confidence,
-        n_resamples=n_resamples,
-        random_state=random_state,
-    )[0]
-
-
-def confidence_intervals(
-    metrics: Sequence[Metric],
-    y_true: ArrayLike,
-    y_score: ArrayLike,
-    *,
-    enrolled: ArrayLike,
-    tested: ArrayLike,
-    sample_weight: ArrayLike | None = None,
-    confidence: float,
-    n_resamples: int,
-    random_state: Seed,
-) -> list[Interval]:
-    """Bound several metrics, from one set of resamples."""
-    tail, n_targets = _tail(confidence), int(np.count_nonzero(y_true))
-    resampled, n_speakers = resample_metrics(
-        metrics, y_true, [y_score], enrolled, tested, sample_weight, n_resamples, random_state
+    tail = tail_of(confidence)
+    ((values,),), n_speakers = resample_metrics(
+        [metric], y_true, [y_score], enrolled, tested, sample_weight, n_resamples, random_state
     )
+    value = metric(y_true, y_score, sample_weight=sample_weight)
+    return bound(metric, value, values, tail, n_speakers, int(np.count_nonzero(y_true)))
 
-    def bound(metric: Metric, values: NDArray) -> Interval:
-        value = metric(y_true, y_score, sample_weight=sample_weight)
-        worst, chance = metric([1, 0], [0, 1]), metric([1, 0], [0, 0])
-        rate, variance = value / worst, np.var(values / worst)
-        # Treat the rate as binomial, over as many trials as give this variance.
-        varies = 0 < rate < 1 and variance > 1e-20
-        n_trials = max(rate * (1 - rate) / variance, n_speakers) if varies else n_targets
-        low = stats.beta.ppf(tail, rate * n_trials, (1 - rate) * n_trials + 1) if rate > 0 else 0
-        # A few hard speakers make most errors. A corpus that lacks them has both too low a rate
-        # and too low a variance, and no resample can show it. So only the upper end is in doubt.
-        n_trials /= _widening(tail, n_speakers) ** 2
-        errors = n_trials * (rate + _UNSEEN_SPEAKERS / n_speakers * chance / worst)
-        high = stats.beta.isf(tail, errors + 1, (1 - rate) * n_trials) if rate < 1 else 1
-        return Interval(value, float(low * worst), float(high * worst))
 
-    return list(map(bound, metrics, resampled[:, 0]))
+def bound(
+    metric: Metric, value: float, resampled: NDArray, tail: float, n_speakers: int, n_targets: int
+) -> Interval:
+    """The interval about a metric's value, from its values on resamples."""
+    worst, chance = metric([1, 0], [0, 1]), metric([1, 0], [0, 0])
+    rate, variance = value / worst, np.var(resampled / worst)
+    # Treat the rate as binomial, over as many trials as give this variance.
+    varies = 0 < rate < 1 and variance > 1e-20
+    n_trials = max(rate * (1 - rate) / variance, n_speakers) if varies else n_targets
+    low = stats.beta.ppf(tail, rate * n_trials, (1 - rate) * n_trials + 1) if rate > 0 else 0
+    # A few hard speakers make most errors. A corpus that lacks them has both too low a rate
+    # and too low a variance, and no resample can show it. So only the upper end is in doubt.
+    n_trials /= _widening(tail, n_speakers) ** 2
+    errors = n_trials * (rate + _UNSEEN_SPEAKERS / n_speakers * chance / worst)
+    high = stats.beta.isf(tail, errors + 1, (1 - rate) * n_trials) if rate < 1 else 1
+    return Interval(value, float(low * worst), float(high * worst))
 
 
 def compare_systems(
@@ -186,7 +162,7 @@ def compare_systems(
     >>> change.high < 0, change.p_value < 0.05
     (True, True)
     """
-    tail, systems = _tail(confidence), [score_a, score_b]
+    tail, systems = tail_of(confidence), [score_a, score_b]
     ((a, b),), _ = resample_metrics(
         [metric], y_true, systems, enrolled, tested, sample_weight, n_resamples, random_state
     )
@@ -197,7 +173,7 @@ def compare_systems(
     return Comparison(first - second, low, high, p_value)
 
 
-def _tail(confidence: float) -> float:
+def tail_of(confidence: float) -> float:
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie strictly between 0 and 1, got {confidence}.")
     return (1 - confidence) / 2

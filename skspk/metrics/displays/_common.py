@@ -1,7 +1,5 @@
 """What the displays share."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
@@ -10,6 +8,8 @@ from skspk.scoring.matrix import make_trials
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+else:
+    Axes = Any
 
 
 class TrialDisplay:

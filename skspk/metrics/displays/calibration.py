@@ -1,8 +1,7 @@
 """What it costs to take scores for log-likelihood ratios."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Self
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,15 +11,13 @@ from skspk.detection.cost import primary_costs
 from skspk.detection.curve import ErrorCurve
 from skspk.detection.error_rates import cllr, min_cllr
 from skspk.detection.trials import split_scores
-from skspk.metrics.displays._common import TrialDisplay, axes_or_new, literal
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from skspk.metrics.displays._common import Axes, TrialDisplay, axes_or_new, literal
 
 PRIOR_TICKS = [0.001, 0.01, 0.1, 0.5, 0.9, 0.99]
 N_PRIORS = 200
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class CalibrationDisplay(TrialDisplay):
     """The actual and the minimum detection cost against the prior: a Bayes error-rate plot.
 
@@ -56,22 +53,12 @@ class CalibrationDisplay(TrialDisplay):
     >>> bold.figure_.savefig("calibration.png")
     """
 
-    def __init__(
-        self,
-        *,
-        p_targets: NDArray,
-        actual: NDArray,
-        minimum: NDArray,
-        cllr: float,
-        min_cllr: float,
-        name: str | None = None,
-    ) -> None:
-        self.p_targets = p_targets
-        self.actual = actual
-        self.minimum = minimum
-        self.cllr = cllr
-        self.min_cllr = min_cllr
-        self.name = name
+    p_targets: NDArray
+    actual: NDArray
+    minimum: NDArray
+    cllr: float
+    min_cllr: float
+    name: str | None = None
 
     @classmethod
     def from_predictions(

@@ -1,26 +1,22 @@
 """The detection error trade-off curve."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtri
-from sklearn.metrics import DetCurveDisplay
 
 from skspk.detection.cost import DetectionCost
 from skspk.detection.curve import ErrorCurve
-from skspk.metrics.displays._common import TrialDisplay, axes_or_new, literal
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from skspk.metrics.displays._common import Axes, TrialDisplay, axes_or_new, literal
 
 PERCENT_TICKS = [0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 95, 99]
 USUAL_RANGE = (0.001, 0.4)
 
 
-class DetDisplay(TrialDisplay, DetCurveDisplay):
+@dataclass(kw_only=True, eq=False, repr=False)
+class DetDisplay(TrialDisplay):
     """Misses against false accepts on normal-deviate axes, with the EER and minDCF marked.
 
     Create one with :meth:`from_estimator` or :meth:`from_predictions`. The axes run from 0.1% to
@@ -55,22 +51,10 @@ class DetDisplay(TrialDisplay, DetCurveDisplay):
 
     fpr: NDArray
     fnr: NDArray
-
-    def __init__(
-        self,
-        *,
-        fpr: NDArray,
-        fnr: NDArray,
-        name: str | None = None,
-        p_target: float = 0.01,
-        c_miss: float = 10,
-        c_fa: float = 1,
-    ) -> None:
-        super().__init__(fpr=fpr, fnr=fnr)
-        self.name = name
-        self.p_target = p_target
-        self.c_miss = c_miss
-        self.c_fa = c_fa
+    name: str | None = None
+    p_target: float = 0.01
+    c_miss: float = 10
+    c_fa: float = 1
 
     @classmethod
     def from_predictions(
@@ -101,16 +85,15 @@ class DetDisplay(TrialDisplay, DetCurveDisplay):
         name = self.name if name is None else name
         label = literal(name, f"EER {eer:.2%}", f"minDCF {costs[best]:.3f}")
 
-        self.fnr, self.fpr = _subdivide(curve)
-        super().plot(axes_or_new(ax), name=label)
+        ax, eps = axes_or_new(ax), np.finfo(float).eps
+        misses, false_accepts = ndtri(np.clip(_subdivide(curve), eps, 1 - eps))
+        (self.line_,) = ax.plot(false_accepts, misses, label=label)
         self.line_.set(**style)
-        self.fnr, self.fpr = curve
-        color = self.line_.get_color()
-        (self.eer_marker_,) = self.ax_.plot(*_on_the_axes(eer, eer), "o", color=color)
-        (self.min_dcf_marker_,) = self.ax_.plot(
-            *_on_the_axes(self.fpr[best], self.fnr[best]), "s", color=color
-        )
-        _dress(self.ax_)
+        color, cheapest = self.line_.get_color(), _on_the_axes(self.fpr[best], self.fnr[best])
+        (self.eer_marker_,) = ax.plot(*_on_the_axes(eer, eer), "o", color=color)
+        (self.min_dcf_marker_,) = ax.plot(*cheapest, "s", color=color)
+        _dress(ax)
+        self.ax_, self.figure_ = ax, ax.figure
         return self
 
 

@@ -1,19 +1,16 @@
 """A timeline of who speaks when."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 from skspk.io.turns import Turn, check_turns
 from skspk.metrics.diarization import match_speakers
-from skspk.metrics.displays._common import axes_or_new, literal
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from skspk.metrics.displays._common import Axes, axes_or_new, literal
 
 _REFERENCE_COLOUR = "0.65"
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class DiarizationDisplay:
     """A row of turns for each speaker, over the reference's speaker whom they match.
 
@@ -39,9 +36,8 @@ class DiarizationDisplay:
     ['0 (ann)', '1 (bob)']
     """
 
-    def __init__(self, *, turns: Any, reference: Any = None) -> None:
-        self.turns = turns
-        self.reference = reference
+    turns: Any
+    reference: Any = None
 
     @classmethod
     def from_estimator(

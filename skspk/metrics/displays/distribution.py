@@ -1,19 +1,16 @@
 """Histograms of target and impostor scores."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from skspk.detection.trials import split_scores
-from skspk.metrics.displays._common import TrialDisplay, axes_or_new, literal
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from skspk.metrics.displays._common import Axes, TrialDisplay, axes_or_new, literal
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ScoreDistributionDisplay(TrialDisplay):
     """The densities of target and impostor scores, on common bins.
 
@@ -45,10 +42,9 @@ class ScoreDistributionDisplay(TrialDisplay):
     >>> display.figure_.savefig("scores.png")
     """
 
-    def __init__(self, *, targets: NDArray, impostors: NDArray, name: str | None = None) -> None:
-        self.targets = targets
-        self.impostors = impostors
-        self.name = name
+    targets: NDArray
+    impostors: NDArray
+    name: str | None = None
 
     @classmethod
     def from_predictions(
@@ -64,10 +60,8 @@ class ScoreDistributionDisplay(TrialDisplay):
 
         `name`, `ax` and `bins` are as in :meth:`plot`.
         """
-        targets, impostors = split_scores(y_true, y_score)
-        return cls(targets=targets.values, impostors=impostors.values, name=name).plot(
-            ax, bins=bins
-        )
+        (targets, _), (impostors, _) = split_scores(y_true, y_score)
+        return cls(targets=targets, impostors=impostors, name=name).plot(ax, bins=bins)
 
     def plot(
         self, ax: Axes | None = None, *, name: str | None = None, bins: int | ArrayLike = 50

@@ -1,22 +1,18 @@
 """The results of a parameter search."""
 
-from __future__ import annotations
-
-from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from skspk.metrics.displays._common import axes_or_new, literal
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from skspk.metrics.displays._common import Axes, axes_or_new, literal
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SearchDisplay:
     """A search's mean test result against one parameter, with a line for each value of any other.
 
@@ -61,24 +57,13 @@ class SearchDisplay:
     (2, 3)
     """
 
-    def __init__(
-        self,
-        *,
-        results: NDArray,
-        x: str,
-        hue: str | None,
-        x_values: Sequence,
-        hue_values: Sequence,
-        ylabel: str,
-        name: str | None = None,
-    ) -> None:
-        self.results = results
-        self.x = x
-        self.hue = hue
-        self.x_values = x_values
-        self.hue_values = hue_values
-        self.ylabel = ylabel
-        self.name = name
+    results: NDArray
+    x: str
+    hue: str | None
+    x_values: Sequence
+    hue_values: Sequence
+    ylabel: str
+    name: str | None = None
 
     @classmethod
     def from_search(
@@ -171,11 +156,10 @@ def _choose_parameters(
     """Fill in whichever is not given, from the other parameters that were searched."""
     searched = _searched(candidates)
     given = [_find(name, searched) for name in (x, hue) if name]
-    sizes = {key: len(_levels(candidates, key)[0]) for key in searched if key not in given}
+    keys = [key for key in searched if key not in given]
+    keys.sort(key=lambda key: -len(_levels(candidates, key)[0]))
     short = {key: key.rpartition("__")[2] for key in searched}
-    uses = Counter(short.values())
-    by_size = sorted(sizes, key=lambda key: -sizes[key])
-    left = [short[key] if uses[short[key]] == 1 else key for key in by_size]
+    left = [short[key] if list(short.values()).count(short[key]) == 1 else key for key in keys]
     left.sort(key=lambda name: (name != "relevance_factor", name != "n_iter"))
     if not (x or left):
         raise ValueError(f"No parameter is left for the x axis. The search has {searched}.")
