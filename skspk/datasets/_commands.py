@@ -6,7 +6,6 @@ understood. Any other makes the command unknown.
 
 import re
 import shlex
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
@@ -32,7 +31,7 @@ _FFMPEG_OUTPUT = [
     r"-sample_fmt s(16|32)",
     r"-map_metadata -1",
     rf"-ar {_RATE}",
-    r"-ac (?P<mix>1)",
+    r"-ac (?P<mix>(?P<last>1))",
     r"-map_channel 0\.0\.(?P<from_zero>\d\d?)",
     r"-(af|filter:a) pan=(mono|1c)\|c0=c(?P<from_zero>\d\d?)",
 ]
@@ -43,7 +42,7 @@ _SOX_OUTPUT = [
     r"(-b ?|--bits[ =])(16|24|32)",
     r"(-e ?|--encoding[ =])(signed(-integer)?|float(ing-point)?)",
     rf"(-r ?|--rate[ =]){_RATE}",
-    r"(-c ?|--channels[ =])(?P<mix>1)",
+    r"(-c ?|--channels[ =])(?P<mix>(?P<last>1))",
 ]
 _SOX_EFFECTS = [
     r"remix (?P<from_one>[1-9]\d?)",
@@ -51,6 +50,15 @@ _SOX_EFFECTS = [
     r"channels (?P<mix>1)",
     rf"rate( -[hv])? {_RATE}",
 ]
+# What follows each program's name: lists of options, and between them the words that it needs.
+_PROGRAMS: dict[str, list[list[str] | str]] = {
+    "cat": ["INPUT"],
+    "ffmpeg": [_FFMPEG_INPUT, "-i", "INPUT", _FFMPEG_OUTPUT, "OUTPUT", _FFMPEG_ANYWHERE],
+    "flac": [_FLAC, "INPUT", _FLAC],
+    "sox": [_SOX_INPUT, "INPUT", _SOX_OUTPUT, "OUTPUT", _SOX_EFFECTS],
+    "sph2pipe": [_SPH2PIPE, "INPUT", _SPH2PIPE],
+}
+_Option = dict[str, str]
 
 
 class UnknownCommand(ValueError):
@@ -74,7 +82,7 @@ def read_command(command: str) -> Decoding:
         name = PurePosixPath(program).name
         if name not in _PROGRAMS:
             raise UnknownCommand(f"we do not know the program {quote(name)}")
-        source, options = _PROGRAMS[name](words)
+        source, options = _parse(words, _PROGRAMS[name])
         if (source in _STREAMS) == (decoding is None):
             raise UnknownCommand("it does not read exactly one file")
         decoding = decoding or Decoding(source, is_lenient=name == "sph2pipe")
@@ -104,10 +112,6 @@ def _stages(command: str) -> list[list[str]]:
     return stages
 
 
-_Option = dict[str, str]
-_Stage = tuple[str, list[_Option]]  # what a program reads, and what it does to it
-
-
 def _apply(decoding: Decoding, option: _Option) -> Decoding:
     if "rate" in option:
         rate = float(option["rate"]) * (1000 if option["kilo"] else 1)
@@ -134,60 +138,21 @@ def _take(words: list[str], known: list[str]) -> list[_Option]:
         del words[: len(phrases) - phrases.index(match.string)]
 
 
-def _take_file(words: list[str], allowed: tuple[str, ...] | None = None) -> str:
-    if not words:
-        raise UnknownCommand("it names no input or no output")
-    word = words.pop(0)
-    is_option = word.startswith("-") and word != "-"
-    if is_option or (allowed is not None and word not in allowed):
-        raise _may_change(word)
-    return word
-
-
-def _finish(words: list[str]) -> None:
+def _parse(words: list[str], grammar: list[list[str] | str]) -> tuple[str, list[_Option]]:
+    """Return what a program reads, and what it does to it."""
+    source, options = "", []
+    for part in grammar:
+        if isinstance(part, list):
+            options += _take(words, part)
+        elif not words:
+            raise UnknownCommand("it names no input or no output")
+        elif part == "INPUT" and (words[0] == "-" or not words[0].startswith("-")):
+            source = words.pop(0)
+        elif words[0] in (_STREAMS if part == "OUTPUT" else [part]):
+            del words[0]
+        else:
+            break
     if words:
-        raise _may_change(words[0])
-
-
-def _may_change(word: str) -> UnknownCommand:
-    return UnknownCommand(f"{quote(word)} may change the sound")
-
-
-def _options_and_file(known: list[str]) -> Callable[[list[str]], _Stage]:
-    def parse(words: list[str]) -> _Stage:
-        options, source = _take(words, known), _take_file(words)
-        options += _take(words, known)
-        _finish(words)
-        return source, options
-
-    return parse
-
-
-def _ffmpeg(words: list[str]) -> _Stage:
-    _take(words, _FFMPEG_INPUT)
-    if not _take(words, ["-i"]):
-        _finish(words)
-    source, options = _take_file(words), _take(words, _FFMPEG_OUTPUT)
-    _take_file(words, _STREAMS)
-    _take(words, _FFMPEG_ANYWHERE)
-    _finish(words)
-    # Channels are picked before they are mixed, wherever -ac stands.
-    return source, sorted(options, key=lambda option: "mix" in option)
-
-
-def _sox(words: list[str]) -> _Stage:
-    _take(words, _SOX_INPUT)
-    source, output = _take_file(words), _take(words, _SOX_OUTPUT)
-    _take_file(words, _STREAMS)
-    effects = _take(words, _SOX_EFFECTS)
-    _finish(words)
-    return source, effects + output
-
-
-_PROGRAMS: dict[str, Callable[[list[str]], _Stage]] = {
-    "cat": _options_and_file([]),
-    "ffmpeg": _ffmpeg,
-    "flac": _options_and_file(_FLAC),
-    "sox": _sox,
-    "sph2pipe": _options_and_file(_SPH2PIPE),
-}
+        raise UnknownCommand(f"{quote(words[0])} may change the sound")
+    # The output is mixed down after channels are picked, wherever that option stands.
+    return source, sorted(options, key=lambda option: "last" in option)

@@ -38,26 +38,20 @@ def list_kaldi(
 ) -> tuple[list[Utterance], Extras]:
     """List the audio, or else the arrays. `index` chooses one ``.scp`` file."""
     directory = _Directory(folder)
-    utterances = _list_utterances(directory, features, index)
-    return utterances, directory.extras(utterances)
-
-
-def _list_utterances(directory: "_Directory", features: bool, index: str | None) -> list[Utterance]:
-    folder = directory.folder
     if not directory["utt2spk"]:
         raise ValueError(
             f"{folder} has no speakers. Write utt2spk, with an utterance and its speaker a line."
         )
-    if index is not None:
-        return directory.utterances(index)
     arrays = next((n for n in ("feats.scp", *VECTOR_INDEXES) if (folder / n).exists()), None)
-    if not features:
-        try:
-            return directory.utterances("wav.scp")
-        except (_NoAudio, FileNotFoundError):
-            if arrays is None:
-                raise
-    return directory.utterances(arrays or "feats.scp")
+    if features:
+        index = index or arrays or "feats.scp"
+    try:
+        utterances = directory.utterances(index or "wav.scp")
+    except (_NoAudio, FileNotFoundError):
+        if index or arrays is None:
+            raise
+        utterances = directory.utterances(arrays)
+    return utterances, directory.extras(utterances)
 
 
 class _Directory(dict[str, dict[str, Entry]]):
@@ -129,12 +123,8 @@ class _Directory(dict[str, dict[str, Entry]]):
                 "Write 'utterance recording start end', with times like 12.5, the earlier first."
             )
         recording, start, end, channel = match.groups()
-        return recording, Recording(
-            recording,
-            int(channel) if channel else None,
-            float(start),
-            None if float(end) == -1 else float(end),
-        )
+        times = float(start), None if float(end) == -1 else float(end)
+        return recording, Recording(recording, int(channel) if channel else None, *times)
 
     def call(self, recording: str) -> tuple[str, int | None]:
         """Return the call that a recording is one side of, and which side."""
@@ -163,11 +153,9 @@ class _Directory(dict[str, dict[str, Entry]]):
 
     def _audio(self, recording: str) -> tuple[str, int | str | None]:
         """Return a recording's file, and the channel that its command picks."""
-        entry = self.entry("wav.scp", recording)
+        value, _ = entry = self.entry("wav.scp", recording)
         try:
-            decoding = (
-                read_command(entry.value) if is_command(entry.value) else Decoding(entry.value)
-            )
+            decoding = read_command(value) if is_command(value) else Decoding(value)
         except UnknownCommand as error:
             raise _refusal(entry, str(error)) from None
         if (found := find_file(decoding.file, self.folder)) is None:

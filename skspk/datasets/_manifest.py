@@ -42,26 +42,24 @@ def list_manifest(path: Path) -> tuple[list[Utterance], Extras]:
             "Add or rename them in its first line."
         )
     table.refuse_blanks(table.named["path"], "path")
-    spans, rate_of = read_spans(table), lru_cache(audio_rate)
+    (spans, in_samples), rate_of = read_spans(table), lru_cache(audio_rate)
     utterances: list[Utterance] = []
     lines: dict[str, int] = {}
     for row, line in enumerate(table.lines):
         cells = {name: column[row] for name, column in table.named.items()}
-        source = _find_source(cells["path"], path.parent, table.where(row))
-        span = spans[row]
-        if span.in_samples and isinstance(source, str):
-            span = span.in_seconds(rate_of(source))
-        utterance = _parse_row(cells, source, span, table.where(row))
+        source = _find_source(cells["path"], path.parent, where := table.where(row))
+        start, end = spans[row]
+        if in_samples and isinstance(source, str):
+            start, end = start and start / rate_of(source), end and end / rate_of(source)
+        utterance = _parse_row(cells, source, (start, end), where)
         if lines.setdefault(utterance.name, line) != line:
             raise ValueError(
-                f"{table.where(row)}: {quote(utterance.name)} is also on line "
+                f"{where}: {quote(utterance.name)} is also on line "
                 f"{lines[utterance.name]}. Remove one, or give each its own id."
             )
         utterances.append(utterance)
         if isinstance(utterance.data, np.ndarray) != isinstance(utterances[0].data, np.ndarray):
-            raise ValueError(
-                f"{table.where(row)}: audio and feature files are mixed. List only one kind."
-            )
+            raise ValueError(f"{where}: audio and feature files are mixed. List only one kind.")
     # A duration seldom marks a stretch of the file, and is worth grouping by.
     used = [cells for name, cells in table.named.items() if name != "duration in seconds"]
     return utterances, [pair for pair in table.headed if all(pair[1] is not own for own in used)]
@@ -71,7 +69,7 @@ def _parse_row(cells: dict[str, str], source: str | NDArray, span: Span, where: 
     role = read_role(cells["role"], where) if "role" in cells else ""
     if not cells["speaker"] and role != "background":
         raise ValueError(f"{where}: the speaker is missing. Fill it in, or remove the line.")
-    part = _parse_channel(cells.get("channel", ""), where), span.start, span.end
+    part = _parse_channel(cells.get("channel", ""), where), *span
     data: str | Recording | NDArray = source
     if part != (None, None, None):
         if not isinstance(source, str):

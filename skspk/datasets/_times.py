@@ -1,7 +1,6 @@
 """The times in a manifest, in whichever unit it gives them."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,20 +20,11 @@ TIME_SPELLINGS = {
 } | {"duration in seconds": ["duration"]}
 _TOO_MANY_SECONDS = 4000  # over an hour, for an utterance; or half a second of telephone samples
 
-
-class Span(NamedTuple):
-    """None is the file's own start or end."""
-
-    start: float | None
-    end: float | None
-    in_samples: bool = False
-
-    def in_seconds(self, rate: int) -> "Span":
-        return Span(self.start and self.start / rate, self.end and self.end / rate)
+Span = tuple[float | None, float | None]  # None is the file's own start or end
 
 
-def read_spans(table: Table) -> list[Span]:
-    """Return each row's stretch of its file."""
+def read_spans(table: Table) -> tuple[list[Span], bool]:
+    """Return each row's stretch of its file, and whether those count samples, not seconds."""
     unit = next((u for u in _UNITS if _column(table, u, "start", "end", "stop")), "seconds")
     starts, ends = _numbers(table, unit, "start"), _numbers(table, unit, "end", "stop")
     if unit == "ms":
@@ -50,7 +40,7 @@ def read_spans(table: Table) -> list[Span]:
     if len(bad := np.flatnonzero((starts < 0) | (ends <= np.nan_to_num(starts)))):
         raise ValueError(f"{table.where(bad[0])}: times must have 0 <= start < end. Correct them.")
     firsts, lasts = ([None if math.isnan(t) else t for t in a.tolist()] for a in (starts, ends))
-    return [Span(start, end, in_samples) for start, end in zip(firsts, lasts, strict=True)]
+    return list(zip(firsts, lasts, strict=True)), in_samples
 
 
 def _column(table: Table, unit: str, *edges: str) -> str | None:

@@ -66,9 +66,7 @@ def to_corpus(utterances: Sequence[Utterance], extras: Extras = ()) -> Corpus:
 
 def _gather(utterances: Sequence[Utterance]) -> NDArray:
     """Vectors make a matrix. Everything else makes an array of objects."""
-    data = np.empty(len(utterances), dtype=object)
-    for row, utterance in enumerate(utterances):  # numpy would stack equal-length features
-        data[row] = utterance.data
+    data = np.fromiter((u.data for u in utterances), object)  # np.array would stack features
     shapes = [getattr(item, "shape", ()) for item in data]
     # Some toolkits write each vector as a matrix of one row.
     if {shape[:-1] for shape in shapes} != {(1,)} and 1 not in map(len, shapes):
