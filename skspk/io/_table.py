@@ -151,14 +151,11 @@ def _split(
     """Yield the number and the cells of each line."""
     if delimiter == " ":
         for number, line in enumerate(lines[n_skipped:], n_skipped + 1):
+            words = line.split()
             if '"' in line or not line.isascii():
-                words = _WORD.findall(line)
-                yield (
-                    number,
-                    [a.replace('""', '"') or b.strip() for a, b in words if a or b.strip()],
-                )
-            else:
-                yield number, line.split()
+                pairs = _WORD.findall(line)
+                words = [a.replace('""', '"') or b.strip() for a, b in pairs if a or b.strip()]
+            yield number, words
         return
     ended = (line + "\n" for line in lines[n_skipped:])
     # Strict, or a stray quote would swallow the rest of the file.

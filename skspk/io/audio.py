@@ -110,6 +110,12 @@ def standard_form(source: Any) -> Any:
     )
 
 
+def with_name(source: Any) -> tuple[Any, Any]:
+    """The `standard_form`, in which a path too is a `Recording`; and what errors call it."""
+    source = Recording(source) if isinstance(source, str | os.PathLike) else standard_form(source)
+    return source, source if isinstance(source, Recording) else "The waveform"
+
+
 def read_audio(
     source: Any, *, channel: int | str | None = None, sample_rate: int | None = None
 ) -> tuple[NDArray[np.float32], int]:
@@ -142,16 +148,14 @@ def read_audio(
     >>> read_audio((np.array([0, 16384, -32768], dtype=np.int16), 8000))
     (array([ 0. ,  0.5, -1. ], dtype=float32), 8000)
     """
-    source = Recording(source) if isinstance(source, str | os.PathLike) else standard_form(source)
-    if isinstance(source, Recording):
-        with naming(source):
+    source, name = with_name(source)
+    with naming(name):
+        if isinstance(source, Recording):
             samples, rate = _decoder_of(source).read(source.start, source.end)
-            return _one_channel(
-                samples, channel if source.channel is None else source.channel
-            ), rate
-    with naming("The waveform"):
-        waveform, rate = _with_rate(source, sample_rate)
-        check_limit(len(samples := _to_float(waveform)) / rate, 0)
+            channel = channel if source.channel is None else source.channel
+        else:
+            waveform, rate = _with_rate(source, sample_rate)
+            check_limit(len(samples := _to_float(waveform)) / rate, 0)
         return _one_channel(samples, channel), rate
 
 
@@ -178,11 +182,10 @@ def audio_rate(source: Any, *, sample_rate: int | None = None) -> int:
     >>> audio_rate("hush.wav")
     8000
     """
-    source = Recording(source) if isinstance(source, str | os.PathLike) else standard_form(source)
-    if isinstance(source, Recording):
-        with naming(source):
+    source, name = with_name(source)
+    with naming(name):
+        if isinstance(source, Recording):
             return _decoder_of(source).header().rate
-    with naming("The waveform"):
         return _with_rate(source, sample_rate)[1]
 
 

@@ -2,7 +2,6 @@
 
 import os
 import struct
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +11,6 @@ from skspk.io._table import FilePath
 _HEADER_BYTES = 12
 _BASE_KIND, _COMPRESSED, _CHECKSUM = 0o77, 0o2000, 0o10000
 _FLOAT_KINDS = {1, 2, 3, 4, 6, 7, 8, 9, 11}  # not waveforms, IREFC or VQ symbols
-
-
-class _Layout(NamedTuple):
-    byte_order: str
-    n_rows: int
-    row_bytes: int
-    compressed: bool
 
 
 def read_htk(path: FilePath) -> NDArray[np.float32]:
@@ -65,7 +57,8 @@ def is_htk(path: FilePath) -> bool:
     return _read_layout(path) is not None
 
 
-def _read_layout(path: FilePath) -> _Layout | None:
+def _read_layout(path: FilePath) -> tuple[str, int, int, bool] | None:
+    """The byte order, the number of rows, the bytes in each, and whether they are compressed."""
     with open(path, "rb") as file:
         header = file.read(_HEADER_BYTES).ljust(_HEADER_BYTES)
     for order in "><":
@@ -73,11 +66,7 @@ def _read_layout(path: FilePath) -> _Layout | None:
         compressed = bool(kind & _COMPRESSED)
         size = _HEADER_BYTES + n_rows * row_bytes + (2 if kind & _CHECKSUM else 0)
         whole = (row_bytes % 2 == 0 and n_rows >= 4) if compressed else row_bytes % 4 == 0
-        if (
-            kind & _BASE_KIND in _FLOAT_KINDS
-            and row_bytes
-            and whole
-            and size == os.path.getsize(path)
-        ):
-            return _Layout(order, n_rows, row_bytes, compressed)
+        is_features = kind & _BASE_KIND in _FLOAT_KINDS and row_bytes and whole
+        if is_features and size == os.path.getsize(path):
+            return order, n_rows, row_bytes, compressed
     return None

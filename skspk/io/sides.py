@@ -1,6 +1,5 @@
 """Reading a long recording a part at a time, and a call a side at a time."""
 
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -20,7 +19,7 @@ from skspk.io.audio import (
     _to_float,
     _with_rate,
     file_of,
-    standard_form,
+    with_name,
 )
 from skspk.io.turns import Turn
 
@@ -41,11 +40,7 @@ class Tape:
     """Audio from the second ``start`` of its file to ``end``, of which any part can be read."""
 
     def __init__(self, side: Side) -> None:
-        source = side.recording
-        source = (
-            Recording(source) if isinstance(source, str | os.PathLike) else standard_form(source)
-        )
-        self._name = source if isinstance(source, Recording) else "The waveform"
+        source, self._name = with_name(side.recording)
         with naming(self._name):
             if isinstance(source, Recording):
                 decoder = Decoder(file_of(source))
@@ -118,6 +113,5 @@ def read_turns(
         left -= end - start
     rate = max(rate for _, rate in pieces.values())
     audio = (pieces[row] for row in sorted(pieces))
-    return np.concatenate(
-        [x if own == rate else soxr.resample(x, own, rate) for x, own in audio]
-    ), rate
+    resampled = [x if own == rate else soxr.resample(x, own, rate) for x, own in audio]
+    return np.concatenate(resampled), rate
