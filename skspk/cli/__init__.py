@@ -45,6 +45,8 @@ def _uncollected() -> Iterator[None]:
 
 def _run(argv: Sequence[str] | None) -> int:
     args = build_parser().parse_args(argv)
+    if (sys.argv if argv is None else argv).count("-") > 1:
+        raise ValueError("Standard input can be read only once. Give - at most once.")
     with _uncollected() if argv is None else nullcontext():
         command = getattr(import_module(f"skspk.cli.{args.module}"), args.command)
     with show_progress(bool(sys.stderr and sys.stderr.isatty())), warnings.catch_warnings():

@@ -3,24 +3,22 @@
 import csv
 import io
 import os
+import re
 from argparse import Namespace
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 import skspk
 from skspk._base.messages import name_file
 from skspk._runtime.files import replacing
-from skspk.cli.inputs import check_paths, read_input, without_row
+from skspk.cli.inputs import read_input
 from skspk.cli.reports import Report, check_output
 from skspk.datasets._folder import list_audio
 from skspk.io import Recording, Turn, write_rttm
 
 
 def diarize(args: Namespace) -> Report:
-    check_paths(args.audio)
     names = [Path(path).stem for path in args.audio]
     if args.rttm:
         check_output(args.rttm)
@@ -32,7 +30,8 @@ def diarize(args: Namespace) -> Report:
         try:
             (turns,) = diarizer.predict([read_input(path, args.channel, diarizer.verifier_)])
         except (ValueError, OSError) as error:
-            errors.append(without_row(error))
+            # A lone file needs no number.
+            errors.append(re.sub(r"^Utterance 0(: | \((.*?)\)(?=:))", r"\2", str(error)))
             facts.append({"audio": path, "turns": [], "problem": errors[-1]})
             continue
         found[name] = turns
@@ -61,9 +60,9 @@ def _load(args: Namespace) -> Any:
 
 
 def _table(path: str, turns: list[Turn]) -> list[str]:
-    seconds: dict[Any, float] = {}
+    seconds: dict[Any, float] = defaultdict(float)
     for start, end, speaker in turns:
-        seconds[speaker] = seconds.get(speaker, 0) + end - start
+        seconds[speaker] += end - start
     shares = ", ".join(f"{speaker} for {_clock(total)}" for speaker, total in seconds.items())
     if not turns:
         return [f"{path}: no speech"]
@@ -86,23 +85,17 @@ def cluster(args: Namespace) -> Report:
     if manifest.exists():
         raise FileExistsError(f"{manifest} exists already. Delete it, or name another file.")
     clusterer = skspk.SpeakerClustering(_load(args), args.speakers)
-    recordings, errors = [Recording(path, args.channel) for path in paths], []
+    recordings, errors = {path: Recording(path, args.channel) for path in paths}, []
     try:
-        labels = clusterer.fit_predict(recordings)
+        labels = clusterer.fit_predict(list(recordings.values()))
     except (ValueError, OSError):  # Group the rest, if only some files are at fault.
-        problems = clusterer._fitted_verifier().decide(recordings)["problem"]
-        usable = np.flatnonzero(problems == "")
-        if len(usable) in (0, len(paths)):
+        problems = clusterer._fitted_verifier().decide(list(recordings.values()))["problem"]
+        faults = {path: why for path, why in zip(paths, problems, strict=True) if why}
+        if len(faults) in (0, len(paths)):
             raise
-        errors = [
-            f"{name_file(p)} is left out: {why}"
-            for p, why in zip(paths, problems, strict=True)
-            if why
-        ]
-        paths, labels = (
-            [paths[i] for i in usable],
-            clusterer.fit_predict([recordings[i] for i in usable]),
-        )
+        errors = [f"{name_file(path)} is left out: {why}" for path, why in faults.items()]
+        paths = [path for path in paths if path not in faults]
+        labels = clusterer.fit_predict([recordings[path] for path in paths])
     speakers = [f"speaker{label:0{len(str(labels.max()))}}" for label in labels]
     _write_manifest(manifest, paths, speakers, args.channel)
     counts = Counter(speakers)

@@ -7,8 +7,8 @@ from typing import Any
 
 import skspk
 from skspk._base.messages import name_file
-from skspk.cli.inputs import check_paths, label_of, read_input, read_inputs
-from skspk.cli.reports import Report
+from skspk.cli.inputs import label_of, read_input
+from skspk.cli.reports import Report, rows_of
 from skspk.cli.systems import network_of
 
 _Answer = dict[str, Any]
@@ -41,7 +41,7 @@ def compare(args: Namespace) -> Report:
     if (network := network_of(args)) is not None and args.model is not None:
         raise ValueError("Pass --model or --network, not both: a model holds its own network.")
     verifier, paths = _load_verifier(args, network), [args.first, args.second]
-    first, second = read_inputs(paths, args.channel, verifier)
+    first, second = (read_input(path, args.channel, verifier) for path in paths)
     llr, threshold = float(verifier.compare([first], [second])[0]), float(verifier.threshold_)
     is_same = llr >= threshold
     line = (
@@ -64,7 +64,6 @@ def _load_verifier(args: Namespace, network: Any = None) -> skspk.Verifier:
 
 def _decide(args: Namespace, verifier: skspk.Verifier, claim: Any) -> list[_Answer]:
     """An answer for every file. One that is unusable has a ``problem``, and no ``llr``."""
-    check_paths(args.audio)
     unusable = {"speaker": claim, "accepted": False, "llr": None, "seconds": 0.0}
     answers, readable = [{"audio": path, **unusable} for path in args.audio], []
     for answer in answers:
@@ -74,11 +73,9 @@ def _decide(args: Namespace, verifier: skspk.Verifier, claim: Any) -> list[_Answ
             answer["problem"] = str(error)
     if readable:
         columns = verifier.decide([utterance for _, utterance in readable], claim)
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        for (answer, _), row in zip(readable, rows, strict=True):
-            answer.update(zip(columns, row, strict=True))
-            score = answer.pop("score")
-            answer["llr"] = score if math.isfinite(score) else None  # JSON has no infinity
+        for (answer, _), row in zip(readable, rows_of(columns), strict=True):
+            score = row.pop("score")
+            answer.update(row, llr=score if math.isfinite(score) else None)  # JSON has no infinity
     return answers
 
 

@@ -5,7 +5,7 @@ from math import isnan
 from typing import Any
 
 from skspk.cli.error_rates import FIGURES, costs_of
-from skspk.cli.reports import Report
+from skspk.cli.reports import Report, rows_of
 from skspk.metrics import error_rates
 
 _COUNTS = ["speakers", "targets", "impostors"]
@@ -16,10 +16,7 @@ def report_groups(args: Namespace, trials: Any, groupings: list[list[str]]) -> R
     tables, lines = {}, []
     for by in groupings:
         rates = error_rates(trials, by, same_group=args.same_group, **costs_of(args))
-        rows = [
-            dict(zip(rates, values, strict=True))
-            for values in zip(*(column.tolist() for column in rates.values()), strict=True)
-        ]
+        rows = rows_of(rates)
         lines += ["", *_table(list(rates)[: len(set(by))], rows)]
         tables[",".join(by)] = [{k: v if v == v else None for k, v in row.items()} for row in rows]
     return Report({"by": tables} if tables else {}, lines)

@@ -24,9 +24,7 @@ def score(args: Namespace) -> Report:
     trials, system = io.read_trials(args.trials, layout=args.layout), skspk.load(args.model)
     scores = skspk.score_trial_list(system, trials, _recordings(data, system))
     io.write_scores(output, trials, scores, layout=args.layout or "kaldi")
-    lines = (
-        [] if args.scores == "/dev/stdout" else [f"Wrote {len(trials):,} scores to {args.scores}"]
-    )
+    lines = [f"Wrote {len(trials):,} scores to {args.scores}"] * (args.scores != "/dev/stdout")
     return Report({"scores": args.scores, "trials": len(trials)}, lines)
 
 
@@ -35,11 +33,8 @@ def _recordings(data: Path, system: Any) -> Any:
     if audio_front_end(system) is not None:
         indexes = [data, data / "utt2spk", data / "manifest.csv"]
         return load_corpus(data) if any(map(os.path.isfile, indexes)) else data
-    names = (
-        ["feats.scp"]
-        if get_tags(system).input_tags.three_d_array
-        else [*VECTOR_INDEXES, "feats.scp"]
-    )
+    takes_frames = get_tags(system).input_tags.three_d_array
+    names = ["feats.scp"] if takes_frames else [*VECTOR_INDEXES, "feats.scp"]
     indexes = [data] if data.suffix in (".scp", ".ark") else [data / name for name in names]
     if index := next(filter(os.path.isfile, indexes), None):
         return io.read_kaldi(index)

@@ -9,7 +9,7 @@ import numpy as np
 import skspk
 from skspk._base.messages import quote
 from skspk._base.names import clean_name
-from skspk.cli.inputs import label_of, read_inputs
+from skspk.cli.inputs import label_of, read_input
 from skspk.cli.reports import Report
 from skspk.cli.systems import network_of
 from skspk.scoring.matrix import enrolled_speakers
@@ -45,7 +45,7 @@ def enroll(args: Namespace) -> Report:
                 f"{quote(name)} is already enrolled. "
                 "Pass --append to add this speech, or --replace to start afresh."
             )
-        utterances = read_inputs(args.audio, args.channel, system)
+        utterances = [read_input(path, args.channel, system) for path in args.audio]
         skspk.enroll(
             system, utterances, label, replace=args.replace, append=args.append, force=args.force
         )
