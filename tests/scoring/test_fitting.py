@@ -21,6 +21,8 @@ from skspk import (
 from skspk.datasets import load_corpus
 from skspk.features import front_end
 from skspk.features.restoration import Restorer
+from skspk.io import read_audio
+from skspk.scoring import fitting
 
 
 @pytest.fixture
@@ -69,4 +71,26 @@ def test_a_table_of_paths_will_do_whatever_the_output_setting(members, corpus):
 def test_a_bad_recording_is_named_once(members, corpus):
     X = [*corpus.data[:5], (np.zeros(16000), 16000), *corpus.data[6:]]
     with pytest.raises(ValueError, match=r"^Utterance 5: it has no speech"):
+        ScoreFusion(members).fit(X, corpus.target)
+
+
+def test_features_that_find_no_room_are_made_later(members, corpus, count_calls, monkeypatch):
+    expected = ScoreFusion(members).fit(corpus.data, corpus.target).score_matrix(corpus.data[:2])
+    size = sum(frames.nbytes for frames in clone(members[0][1][0]).fit_transform(corpus.data))
+    monkeypatch.setattr(fitting, "_MOST_WAITING_BYTES", 1.5 * size)
+    calls = count_calls(Restorer, "restore")
+    fusion = ScoreFusion(members).fit(corpus.data, corpus.target)
+    assert len(corpus.data) < len(calls) < 3 * len(corpus.data)
+    assert_array_equal(fusion.score_matrix(corpus.data[:2]), expected)
+
+
+def test_a_later_pass_names_a_bad_recording_by_its_row(corpus, monkeypatch):
+    X = [*corpus.data[:-1], (read_audio(corpus.data[-1])[0][::2], 4000)]
+    steps = {
+        way: CepstralFeatures(sample_rate=8000, narrowband=way) for way in ("upsample", "refuse")
+    }
+    members = [(way, make_pipeline(step, MAPAdaptedGMM(UBM(2)))) for way, step in steps.items()]
+    size = sum(frames.nbytes for frames in steps["upsample"].transform(X))
+    monkeypatch.setattr(fitting, "_MOST_WAITING_BYTES", size / 2)
+    with pytest.raises(ValueError, match=rf"^Utterance {len(X) - 1}: sampled at 4000"):
         ScoreFusion(members).fit(X, corpus.target)
