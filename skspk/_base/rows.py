@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import _safe_indexing
 
+from skspk._base.batch import Batch
 from skspk._base.cluster import is_dask, select_from_bag
 from skspk._base.labels import Rows
 
@@ -28,6 +29,8 @@ def take_rows(X: Any, rows: Rows) -> Any:
         return Probes(take_rows(view, rows) for view in X)
     if len(rows) == count_rows(X) and rows[-1:].tolist() == [len(rows) - 1]:
         return X
+    if isinstance(X, Batch):
+        return X.select(rows)
     if is_dask(X) and hasattr(X, "pluck"):
         return select_from_bag(X, rows)
     return _safe_indexing(X if hasattr(X, "__getitem__") else np.asarray(X), rows)
@@ -67,4 +70,4 @@ def average_rows(X: Any, groups: list[Rows]) -> Any:
     """The mean vector of each group of rows."""
     if isinstance(X, Probes):
         return Probes(average_rows(view, groups) for view in X)
-    return np.array([X[rows].mean(axis=0) for rows in groups])
+    return np.array([np.mean([X[row] for row in rows], axis=0) for rows in groups])

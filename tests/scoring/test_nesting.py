@@ -237,6 +237,13 @@ def test_odd_systems_fit_inside_a_wrapper_as_they_do_outside():
     assert len(copying.classes_) == 24
 
 
+@pytest.mark.parametrize("container", [list, np.ndarray.tolist])
+def test_a_symmetric_cohort_is_made_of_a_list_of_vectors_as_of_an_array(container):
+    normalizer = ScoreNormalizer(CosineScorer(), "s")
+    expected = normalizer.fit(X, Y, **METADATA).score_matrix(TESTS)
+    assert_allclose(normalizer.fit(container(X), Y, **METADATA).score_matrix(TESTS), expected)
+
+
 def test_a_frozen_svm_is_normalised_by_any_other_background():
     svm, cohort = SpeakerSVM().fit(X, Y), corpus(0, 99, seed=3)[0]
     scores = svm.score_matrix(cohort)
