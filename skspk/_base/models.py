@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from skspk._base.labels import Rows, number_labels
 from skspk._base.messages import quote
-from skspk._base.names import clean_name, normal_form
+from skspk._base.names import clean_name, normal_form, normal_forms
 
 # One speaker: arrays by name. A wrapper's holds the models of the systems inside it.
 Model = dict[str, Any]
@@ -116,14 +116,11 @@ class Models(Mapping[Any, Model]):
 
     def spell(self, labels: NDArray) -> NDArray:
         """Give labels their `spelling`, and refuse new ones that cannot be names."""
-        given = labels.tolist()
-        new = {x: self.spelling(x) for x in dict.fromkeys(given) if isinstance(x, str)}
-        for name in new.values():
-            if name not in self._models:
-                clean_name(name)
-        if all(old == name for old, name in new.items()):
-            return labels
-        return np.array([new.get(x, x) for x in given], object if labels.dtype == object else str)
+
+        def checked(label: str) -> str:
+            return name if (name := self.spelling(label)) in self._models else clean_name(name)
+
+        return normal_forms(labels, checked)
 
     @cached_property
     def _columns(self) -> dict[Any, int]:

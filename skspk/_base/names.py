@@ -1,6 +1,7 @@
 """Names that look the same are the same, and no name can break a line of output."""
 
 import unicodedata
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -43,13 +44,13 @@ def clean_name(name: str) -> str:
     raise ValueError(f"The name {quote(str(name))} {fault}. Choose another.")
 
 
-def normal_forms(labels: ArrayLike) -> NDArray:
-    """Apply :func:`normal_form` to the strings among some labels, copying only on a change."""
+def normal_forms(labels: ArrayLike, spelling: Callable[[str], str] = normal_form) -> NDArray:
+    """Respell the strings among some labels, copying only on a change."""
     labels = np.asarray(labels)
     if labels.dtype.kind not in "UOT":
         return labels
     old = labels.ravel().tolist()
-    new = {name: normal_form(name) for name in dict.fromkeys(old) if isinstance(name, str)}
+    new = {name: spelling(name) for name in dict.fromkeys(old) if isinstance(name, str)}
     if all(name == renamed for name, renamed in new.items()):
         return labels
     dtype = str if labels.dtype.kind == "U" else labels.dtype  # NFC can lengthen a name

@@ -229,11 +229,8 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
 
     def score_pairs(self, X: Any, rows: Rows, columns: Rows) -> Array:
         """Score the cells ``[rows, columns]`` of the score matrix."""
-        models, rows, columns = (
-            require_someone(self._enrolled()),
-            np.asarray(rows),
-            np.asarray(columns),
-        )
+        models = require_someone(self._enrolled())
+        rows, columns = np.asarray(rows), np.asarray(columns)
         if not 0 <= columns.min() <= columns.max() < len(models):
             raise ValueError(f"columns must lie from 0 to {len(models) - 1}.")
         return self.score_cells(self._probes_to_test(X), models, rows, columns)

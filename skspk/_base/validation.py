@@ -27,6 +27,8 @@ class ParameterError(ValueError):
 
 def check_frames(estimator: BaseEstimator, X: Any, *, reset: bool) -> Batch:
     """Check utterances, or a 2-D run of frames, and record or compare the feature count."""
+    if isinstance(X, Batch):  # One stage has checked it for the next.
+        return X
     batch = _check_on_cluster(X) if is_dask(X) else _check_in_memory(X)
     if hasattr(X, "columns"):
         validate_data(estimator, X, reset=reset, skip_check_array=True)

@@ -8,15 +8,16 @@ factorisations is a few large float32 products.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from skspk._runtime import packed
-from skspk._runtime.simd import WIDE_LANES, aligned_zeros, padded
+from skspk._runtime.simd import WIDE_LANES, aligned_zeros
 from skspk._runtime.threads import thread_map
-from skspk.gmm import kernels
 from skspk.gmm.mixture import Array, Mixture
+from skspk.gmm.ratio_kernels import GROUP, Rows, project
 from skspk.gmm.statistics import accumulate
 from skspk.gmm.utterances import Utterances
 
@@ -176,24 +177,17 @@ class _Affine:
 
     def __init__(self, matrix: Array, offset: Array) -> None:
         self.width, starts = len(offset), range(0, len(offset), WIDE_LANES)
-        self.panels = aligned_zeros((len(starts), 1 + len(matrix), WIDE_LANES), np.float32)
-        for panel, start in zip(self.panels, starts, strict=True):
-            columns, n = slice(start, start + WIDE_LANES), min(WIDE_LANES, self.width - start)
-            panel[0, :n], panel[1:, :n] = offset[columns], matrix[:, columns]
+        values = aligned_zeros((len(starts), len(matrix), WIDE_LANES), np.float32)
+        for panel, start in zip(values, starts, strict=True):
+            panel[:, : self.width - start] = matrix[:, start : start + WIDE_LANES]
+        offsets = np.pad(np.float32(offset), (0, -self.width % WIDE_LANES))
+        self.table = Rows(offsets.reshape(-1, WIDE_LANES), values)
 
     def __call__(self, rows: Array) -> Array:
-        n_panels, depth, _ = self.panels.shape
-        expanded = np.zeros((padded(len(rows), kernels.FRAMES_AT_ONCE), depth), np.float32)
-        expanded[: len(rows), 1:] = rows
-        out = np.empty((len(expanded), n_panels * WIDE_LANES), np.float32)
-        size = -(-n_panels // _TASKS)
-
-        def fill(first: int) -> None:
-            kernels.project(
-                expanded, self.panels[first : first + size], out[:, first * WIDE_LANES :]
-            )
-
-        thread_map(fill, range(0, n_panels, size))
+        groups = np.pad(rows, [(0, -len(rows) % GROUP), (0, 0)])
+        out = np.empty((len(groups), self.table.offsets.size), np.float32)
+        bounds = np.unique(np.linspace(0, len(self.table.offsets), _TASKS + 1, dtype=int)).tolist()
+        thread_map(lambda panels: project(groups, self.table, panels, out), [*pairwise(bounds)])
         return out[: len(rows), : self.width]
 
 

@@ -8,7 +8,8 @@ from skspk._runtime.compiler import kernel
 from skspk._runtime.simd import LANES, LOG2_E, exp2, load, load_wide, padded, store
 from skspk.gmm.mixture import COMPONENT_MULTIPLE, Array
 
-FRAMES_AT_ONCE = 6
+# More would not fit in sixteen registers.
+FRAMES_AT_ONCE = 3
 
 
 @kernel
@@ -31,39 +32,11 @@ def expand(
 
 
 @kernel
-def project(expanded: Array, panels: Array, out: Array) -> None:
-    """Multiply rows that start with 1 by a matrix cut into panels, ``(n_panels, depth, lanes)``.
-
-    BLAS would pack the same matrix again for every block, and may round a frame differently
-    according to its neighbours.
-    """
-    n_panels, depth, lanes = panels.shape
-    for panel in range(n_panels):
-        for t in range(0, len(expanded), FRAMES_AT_ONCE):
-            a = b = c = d = e = f = load_wide(panels, (panel, 0, 0))
-            for k in range(1, depth):
-                row = load_wide(panels, (panel, k, 0))
-                a += row * expanded[t, k]
-                b += row * expanded[t + 1, k]
-                c += row * expanded[t + 2, k]
-                d += row * expanded[t + 3, k]
-                e += row * expanded[t + 4, k]
-                f += row * expanded[t + 5, k]
-            store(out, (t, panel * lanes), a)
-            store(out, (t + 1, panel * lanes), b)
-            store(out, (t + 2, panel * lanes), c)
-            store(out, (t + 3, panel * lanes), d)
-            store(out, (t + 4, panel * lanes), e)
-            store(out, (t + 5, panel * lanes), f)
-
-
-@kernel
 def evaluate(expanded: Array, panels: Array, out: Array) -> None:
     """Give each row's log(weight × density) under each component."""
     n_panels, depth, lanes = panels.shape
     for panel in range(n_panels):
-        # More frames at once would not fit in sixteen registers.
-        for t in range(0, len(expanded), 3):
+        for t in range(0, len(expanded), FRAMES_AT_ONCE):
             a = b = c = load_wide(panels, (panel, 0, 0))
             for k in range(1, depth // 2 + 1):
                 slope = load_wide(panels, (panel, 2 * k - 1, 0))

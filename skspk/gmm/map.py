@@ -87,13 +87,13 @@ def merge(ubm: Mixture, old: dict[str, Any], new: dict[str, Any]) -> dict[str, A
     return merged
 
 
-def mean_shifts(ubm: Mixture, relevance: float, utterances: list[Utterances]) -> Array:
+def mean_shifts(ubm: Mixture, relevance: float, utterances: Utterances) -> Array:
     """How far each utterance moves the means, scaled by √weight / σ: a float32 row for each."""
-    scale = np.sqrt(ubm.weights[:, None] / ubm.variances)
+    scale, singles = np.sqrt(ubm.weights[:, None] / ubm.variances), utterances.singles()
     vectors = np.empty((len(utterances), ubm.means.size), np.float32)
 
     def fill(row: int) -> None:
-        means = adapt_means(ubm, accumulate(ubm, utterances[row], order=1), relevance)
+        means = adapt_means(ubm, accumulate(ubm, singles[row], order=1), relevance)
         vectors[row] = (scale * (means - ubm.means)).ravel()
 
     thread_map(fill, range(len(utterances)))

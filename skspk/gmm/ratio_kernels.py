@@ -1,4 +1,4 @@
-"""The inner loops of top-C scoring, with a speaker in each vector lane."""
+"""The inner loops of top-C scoring and of i-vectors, with a speaker or a column in each lane."""
 
 from typing import Any, NamedTuple
 
@@ -67,15 +67,14 @@ def fill_slots(
 
 
 @register_jitable(inline="always")
-def _log_ratios(table: Rows, component: int, terms: Rows, first: int) -> tuple:
-    """The log-ratios of the group that starts at slot ``first``, less the slots' offsets."""
-    slopes, powers = table.values, terms.values
-    a = b = c = d = e = f = load_wide(table.offsets, (component, 0))
-    for k in range(slopes.shape[1]):
+def _products(table: Rows, panel: int, upcoming: int, powers: Array, first: int) -> tuple:
+    """A panel's offsets, plus its product with each of the `GROUP` rows from ``first`` on."""
+    a = b = c = d = e = f = load_wide(table.offsets, (panel, 0))
+    for k in range(table.values.shape[1]):
         # Many tiles come from main memory, in bursts that the processor cannot foresee.
         for lane in range(0, WIDE_LANES, LANES):
-            simd.prefetch(slopes, (component + 1, k, lane))
-        row = load_wide(slopes, (component, k, 0))
+            simd.prefetch(table.values, (upcoming, k, lane))
+        row = load_wide(table.values, (panel, k, 0))
         a += row * powers[first, k]
         b += row * powers[first + 1, k]
         c += row * powers[first + 2, k]
@@ -86,12 +85,25 @@ def _log_ratios(table: Rows, component: int, terms: Rows, first: int) -> tuple:
 
 
 @kernel
+def project(rows: Array, table: Rows, panels: tuple[int, int], out: Array) -> None:
+    """Fill the columns of ``rows @ matrix + offset`` that a range of the table's panels hold.
+
+    BLAS would pack the same matrix again for every block, and may round a row differently
+    according to its neighbours.
+    """
+    for panel in range(*panels):
+        for first in range(0, len(rows), GROUP):
+            for t, products in enumerate(_products(table, panel, panel, rows, first), first):
+                store(out, (t, panel * WIDE_LANES), products)
+
+
+@kernel
 def sum_ratios(table: Rows, groups: NDArray, terms: Rows, sources: NDArray, sums: Array) -> None:
     """For each frame, Σ posterior × the ratio of each speaker's component to the UBM's."""
     for t in range(len(sums)):
         store(sums, (t, 0), wide_zeros(sums))
     for group, component in enumerate(groups):
-        log_ratios = _log_ratios(table, component, terms, group * GROUP)
+        log_ratios = _products(table, component, component + 1, terms.values, group * GROUP)
         for slot, log_ratio in enumerate(log_ratios, group * GROUP):
             ratio = exp2(log_ratio + terms.offsets[slot])
             store(sums, (sources[slot], 0), load_wide(sums, (sources[slot], 0)) + ratio)

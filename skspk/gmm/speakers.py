@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,13 +24,12 @@ def relative_to(ubm: Mixture, adapted: dict[str, Array]) -> dict[str, Array]:
 
     Float32 then holds them well, whatever the offset and scale of the features.
     """
-    relative = dict(adapted)
+    # Copies, so that a model neither keeps nor shares the statistics that it came from.
+    relative: dict[str, Any] = {name: np.array(value)[()] for name, value in adapted.items()}
     if "means" in adapted:
-        relative["shifts"] = ((relative.pop("means") - ubm.means) / ubm.variances**0.5).astype(
-            np.float32
-        )
+        relative["shifts"] = np.float32((relative.pop("means") - ubm.means) / ubm.variances**0.5)
     if "variances" in adapted:
-        relative["spreads"] = (relative.pop("variances") / ubm.variances).astype(np.float32)
+        relative["spreads"] = np.float32(relative.pop("variances") / ubm.variances)
     return relative
 
 

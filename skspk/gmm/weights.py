@@ -66,15 +66,22 @@ class WeightRule:
         """Whether the weights follow from the counts under the UBM, which add."""
         return self.criterion in ("mle", "map") and self.n_iter == 1
 
-    def count(self, speakers: list[Utterances]) -> Array:
-        """Each speaker's counts under the UBM."""
+    def make_models(self, speakers: list[Utterances]) -> list[dict[str, Array]]:
+        """Each speaker's weights, and after a single pass the counts that they follow from."""
 
-        def counts_of(speaker: Utterances) -> Array:
-            return count_frames(posterior_matrix(self.ubm, speaker), np.ones(len(self.ubm)))
+        def in_one_pass(speaker: Utterances) -> dict[str, Array]:
+            posteriors = posterior_matrix(self.ubm, speaker)
+            return self.model_of_counts(count_frames(posteriors, np.ones(len(self.ubm))))
 
-        return np.array(thread_map(counts_of, speakers))
+        if self.is_single_pass:
+            return thread_map(in_one_pass, speakers)
+        return [{"weights": weights} for weights in self.adapt(speakers)]
 
-    def from_counts(self, counts: Array) -> Array:
+    def model_of_counts(self, counts: Array) -> dict[str, Array]:
+        """A single-pass model."""
+        return {"weights": self._step(counts), "counts": counts}
+
+    def _step(self, counts: Array) -> Array:
         """One step of MAP, or of MLE."""
         if self.criterion == "map":
             return map_rule.adapt_weights(self.ubm.weights, counts, self.relevance)
@@ -93,7 +100,7 @@ class WeightRule:
         weights = prior
         is_generative = self.criterion in ("mle", "map")
         for _ in range(self.n_iter if is_generative else PAPER_ITERATIONS["mle"]):
-            weights = self.from_counts(count_frames(posteriors, weights / prior))
+            weights = self._step(count_frames(posteriors, weights / prior))
         if self.criterion == "mmie_approx":
             for _ in range(self.n_iter):
                 weights = mmie_approx_update(weights, prior)

@@ -1,6 +1,6 @@
 """Classifiers whose speaker models are adapted from one UBM and scored against it."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import chain
 from typing import Any, Self
@@ -9,37 +9,26 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
-from skspk._base.batch import Batch
 from skspk._base.caching import recall_by_content
 from skspk._base.labels import Rows, group_speakers, rows_by_label
 from skspk._base.models import Model, Models
 from skspk._base.protocol import SpeakerClassifier
-from skspk._base.validation import check_frames, check_labels, check_number
+from skspk._base.validation import check_frames, check_labels
 from skspk._runtime.fingerprint import fingerprint
 from skspk._runtime.threads import thread_map
 from skspk.gmm.mixture import Array, Mixture
-from skspk.gmm.speakers import SpeakerModels, relative_to
+from skspk.gmm.speakers import SpeakerModels
 from skspk.gmm.utterances import Recall, Utterances, afresh
-from skspk.models.ubm import obtain_ubm
+from skspk.models.ubm import UBMEstimator
 
-# Takes each speaker's utterances, and gives the adapted parameters by name, a row a speaker.
-Adapter = Callable[[list[Utterances]], dict[str, Array]]
-# Bounds the float64 parameters that exist before they are made compact.
-_SPEAKERS_AT_ONCE = 64
+# Takes each speaker's utterances, and gives their models as `SpeakerModels` holds them.
+Adapter = Callable[[list[Utterances]], list[Model]]
 
 
-class CoupledClassifier(SpeakerClassifier):
-    """Subclasses say how to adapt, in `_check_parameters` and `_adapter`."""
+class CoupledClassifier(SpeakerClassifier, UBMEstimator):
+    """Subclasses say how to adapt, in `_adapter`."""
 
-    ubm: Any
     n_top: int | None
-
-    def _check_parameters(self) -> None:
-        check_number(self, "n_top", whole=True, at_least=1, optional=True)
-        check_number(self, "relevance_factor", above=0)
-
-    def _learn_from_background(self, batch: Batch, labels: NDArray) -> None:
-        """Keep whatever enrolment needs beyond the UBM."""
 
     def _adapter(self) -> Adapter:
         raise NotImplementedError
@@ -52,16 +41,9 @@ class CoupledClassifier(SpeakerClassifier):
 
     def train(self, X: Any, y: NDArray) -> Self:
         """Train the UBM, unless it is trained, on the rows labelled -1, or on all if none is."""
-        self._check_parameters()
-        batch = X if isinstance(X, Batch) else check_frames(self, X, reset=True)
-        labels = check_labels(y, len(batch))
-        self.ubm_ = obtain_ubm(self.ubm, batch, labels)
+        self._fit_ubm(X, y)
         self._prior = self.ubm_._mixture()
-        self._learn_from_background(batch, labels)
         return super().train(X, y)
-
-    def _enrol(self, X: Any, labels: NDArray) -> Models:
-        return self.make_models(X, labels)
 
     @cached_property
     def _prior(self) -> Mixture:
@@ -72,24 +54,15 @@ class CoupledClassifier(SpeakerClassifier):
         if self.ubm_.memory is None:
             return afresh
         ubm = self._prior
-        return partial(
-            _recall_under, tuple(map(fingerprint, [ubm.weights, ubm.means, ubm.variances]))
-        )
+        key = tuple(map(fingerprint, [ubm.weights, ubm.means, ubm.variances]))
+        return lambda job, arrays, work: recall_by_content((key, job), arrays, work)
 
     def make_models(self, probes: Any, y: NDArray) -> Models:
         """Adapt the UBM to each speaker's frames."""
         batch = self._check_input(probes)
         names, groups = group_speakers(check_labels(y, len(batch)))
-        adapt = partial(_adapt_in_runs, self._adapter(), self._prior)
-        return Models(
-            zip(names, chain(*batch.map_groups(adapt, groups) if groups else []), strict=True)
-        )
-
-    def _check_input(self, X: Any) -> Batch:
-        self._check_parameters()
-        batch = X if isinstance(X, Batch) else check_frames(self, X, reset=False)
-        self.ubm_._check_front_end(batch)
-        return batch
+        runs = batch.map_groups(self._adapter(), groups) if groups else []
+        return Models(zip(names, chain(*runs), strict=True))
 
     def _speakers(self, models: Models) -> SpeakerModels:
         return models.derived(
@@ -131,22 +104,8 @@ class CoupledClassifier(SpeakerClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
         tags.classifier_tags.poor_score = True  # On tables, where an utterance is one frame.
         return tags
-
-
-def _recall_under(ubm: Hashable, job: Hashable, arrays: Sequence[Array], work: Callable) -> Any:
-    return recall_by_content((ubm, job), arrays, work)
-
-
-def _adapt_in_runs(adapt: Adapter, ubm: Mixture, speakers: list[Utterances]) -> list[Model]:
-    models: list[Model] = []
-    for start in range(0, len(speakers), _SPEAKERS_AT_ONCE):
-        stacks = relative_to(ubm, adapt(speakers[start : start + _SPEAKERS_AT_ONCE]))
-        rows = zip(*stacks.values(), strict=True)
-        models += [dict(zip(stacks, row, strict=True)) for row in rows]
-    return models
 
 
 def _score_each(

@@ -1,6 +1,7 @@
 """Frames without the variation that all utterances have in common."""
 
 import hashlib
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from skspk._base.batch import spread
 from skspk._base.cluster import is_dask, map_partitions
 from skspk._base.frames import describe_step
-from skspk._base.validation import check_frames, check_labels, check_number
+from skspk._base.validation import check_number
 from skspk.features._base import UtteranceTransformer, map_frames
 from skspk.gmm.map import mean_shifts
 from skspk.gmm.subspace import Subspace, principal_axes
-from skspk.models.ubm import background_of, obtain_ubm
+from skspk.models.ubm import UBMEstimator, background_of
 
 _MOST_UTTERANCES = 2000
 _RELEVANCE = 4
@@ -23,7 +24,7 @@ _RELEVANCE = 4
 _WIDENING = 2.0
 
 
-class SubspaceCompensator(UtteranceTransformer):
+class SubspaceCompensator(UtteranceTransformer, UBMEstimator):
     """Remove from each utterance the few directions in which utterances differ most.
 
     Noise, rooms and broad kinds of voice move all of a UBM's means together, and make different
@@ -62,19 +63,16 @@ class SubspaceCompensator(UtteranceTransformer):
         self.ubm = ubm
         self.n_components = n_components
 
+    def _check_parameters(self) -> None:
+        check_number(self, "n_components", whole=True, at_least=1)
+
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Learn the UBM and the directions from the rows labelled -1, or from all if none is."""
-        check_number(self, "n_components", whole=True, at_least=1)
-        batch = check_frames(self, X, reset=True)
-        labels = None if y is None else check_labels(y, len(batch))
-        self.ubm_ = obtain_ubm(self.ubm, batch, labels)
-        batch = background_of(batch, labels)
+        batch = background_of(*self._fit_ubm(X, y))
         batch = batch.select(spread(np.arange(len(batch)), _MOST_UTTERANCES))
 
         ubm = self.ubm_._mixture()
-        shifts = np.concatenate(
-            batch.map(lambda part: mean_shifts(ubm, _RELEVANCE, part.singles()))
-        )
+        shifts = np.concatenate(batch.map(partial(mean_shifts, ubm, _RELEVANCE)))
         shifts -= shifts.mean(axis=0)
         axes = principal_axes(shifts, self.n_components)
         axes *= _WIDENING * (shifts @ axes.T).std(axis=0)[:, None]
@@ -87,14 +85,12 @@ class SubspaceCompensator(UtteranceTransformer):
         check_is_fitted(self)
         if is_dask(X):
             return map_partitions(self.transform, X)
-        batch = check_frames(self, X, reset=False)
-        self.ubm_._check_front_end(batch)
+        batch = self._check_input(X)
         digest = hashlib.sha256(self.loadings_[:, 0].tobytes()).hexdigest()[:8]
         subspace = Subspace(self.ubm_._mixture(), self.loadings_)
         return map_frames(subspace.compensate, X, batch, describe_step(self, loadings=digest))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

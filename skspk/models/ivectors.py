@@ -6,19 +6,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.batch import Batch
-from skspk._base.validation import check_frames, check_labels, check_number
+from skspk._base.validation import check_number
 from skspk._runtime.progress import progress_bar
 from skspk.gmm.ivectors import Corpus, TotalVariability, initialise
 from skspk.gmm.mixture import Array
-from skspk.models.ubm import background_of, obtain_ubm
+from skspk.models.ubm import UBMEstimator, background_of
 
 
-class IVectorExtractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class IVectorExtractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, UBMEstimator):
     """Describe each utterance by its place in the few directions in which utterances vary.
 
     Maps a list of ``(n_frames, n_features)`` utterances, or a Dask bag of them, to a float32 array
@@ -71,14 +70,13 @@ class IVectorExtractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
-        """Learn the UBM and the loadings from the rows labelled -1, or from all if none is."""
+    def _check_parameters(self) -> None:
         check_number(self, "n_components", whole=True, at_least=1, at_most=2048)
         check_number(self, "n_iter", whole=True, at_least=1)
-        batch = check_frames(self, X, reset=True)
-        labels = None if y is None else check_labels(y, len(batch))
-        self.ubm_ = obtain_ubm(self.ubm, batch, labels)
-        batch, ubm = background_of(batch, labels), self.ubm_._mixture()
+
+    def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
+        """Learn the UBM and the loadings from the rows labelled -1, or from all if none is."""
+        batch, ubm = background_of(*self._fit_ubm(X, y)), self.ubm_._mixture()
         n_bytes = 4 * len(batch) * (ubm.means.size + len(ubm))
         corpus = self._corpus(batch, share=get_config()["working_memory"] * 2**20 / n_bytes)
         model = initialise(ubm, self.n_components, check_random_state(self.random_state))
@@ -96,10 +94,7 @@ class IVectorExtractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def transform(self, X: Any) -> Array:
         """Return a row for each utterance."""
-        check_is_fitted(self)
-        batch = check_frames(self, X, reset=False)
-        self.ubm_._check_front_end(batch)
-        return np.concatenate(self._corpus(batch).map(self._model.extract))
+        return np.concatenate(self._corpus(self._check_input(X)).map(self._model.extract))
 
     def _corpus(self, batch: Batch, share: float = 0) -> Batch:
         return batch.derive(partial(Corpus, self.ubm_._mixture(), share=share))
@@ -115,6 +110,5 @@ class IVectorExtractor(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags

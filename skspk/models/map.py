@@ -1,10 +1,8 @@
 """The GMM-UBM classifier, with iterative MAP adaptation."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from skspk._base.models import Models
@@ -13,6 +11,7 @@ from skspk._base.validation import check_number
 from skspk._runtime.threads import thread_map
 from skspk.gmm.map import adapt, merge
 from skspk.gmm.mixture import Array, Mixture
+from skspk.gmm.speakers import relative_to
 from skspk.gmm.utterances import Utterances
 from skspk.models._coupled import Adapter, CoupledClassifier
 
@@ -72,7 +71,8 @@ class MAPAdaptedGMM(CoupledClassifier):
         self.n_top = n_top
 
     def _check_parameters(self) -> None:
-        super()._check_parameters()
+        check_number(self, "n_top", whole=True, at_least=1, optional=True)
+        check_number(self, "relevance_factor", above=0)
         check_number(self, "n_iter", whole=True, at_least=1)
         if not (isinstance(self.adapt, str) and self.adapt and set(self.adapt) <= set("mvw")):
             raise ValueError(f"adapt must be one or more of 'm', 'v' and 'w', not {self.adapt!r}.")
@@ -90,7 +90,8 @@ class MAPAdaptedGMM(CoupledClassifier):
 
     def _adapter(self) -> Adapter:
         # The rule travels to a cluster's workers, and the enrolled speakers need not.
-        return partial(_adapt_each, partial(self.with_models(Models()).adapt_speaker, self._prior))
+        rule, ubm = self.with_models(Models()).adapt_speaker, self._prior
+        return partial(thread_map, lambda speaker: relative_to(ubm, rule(ubm, speaker)))
 
     def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
         """Add the statistics of more speech to those of single-pass models."""
@@ -101,10 +102,3 @@ class MAPAdaptedGMM(CoupledClassifier):
         if any(models[label].keys() != new[label].keys() for label in new):
             raise cannot_append("adapt was changed after the model was made")
         return Models((label, merge(self._prior, models[label], new[label])) for label in new)
-
-
-def _adapt_each(
-    rule: Callable[[Utterances], dict[str, Array]], speakers: list[Utterances]
-) -> dict[str, Array]:
-    models = thread_map(rule, speakers)
-    return {name: np.array([model[name] for model in models]) for name in models[0]}

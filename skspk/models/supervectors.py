@@ -1,76 +1,41 @@
 """From an utterance of any length to one vector: its adapted weights or means."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.batch import Batch
-from skspk._base.validation import check_choice, check_frames, check_labels, check_number
+from skspk._base.rows import join_rows
+from skspk._base.validation import check_choice, check_number
 from skspk.gmm.map import mean_shifts
 from skspk.gmm.mixture import Array
-from skspk.gmm.utterances import Utterances
-from skspk.models.ubm import obtain_ubm
+from skspk.models.ubm import UBMEstimator
 from skspk.models.weights import WeightCriterionMixin
 
 
-class _Supervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    ubm: Any
-
+class _Supervector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, UBMEstimator):
     def fit(self, X: Any, y: ArrayLike | None = None) -> Self:
         """Train the UBM, unless it is trained, on the rows labelled -1, or on all if none is."""
-        self._fit(X, y)
+        self._fit_ubm(X, y)
         return self
 
     def transform(self, X: Any) -> Array:
         """Return a row for each utterance."""
-        check_is_fitted(self)
-        self._check_parameters()
-        batch = check_frames(self, X, reset=False)
-        self.ubm_._check_front_end(batch)
-        return self._vectors(batch)
+        return self._vectors(self._check_input(X))
 
     def fit_transform(self, X: Any, y: ArrayLike | None = None) -> Array:
         """Fit and transform, checking the frames once."""
-        return self._vectors(self._fit(X, y))
-
-    def _fit(self, X: Any, y: ArrayLike | None) -> Batch:
-        self._check_parameters()
-        batch = check_frames(self, X, reset=True)
-        labels = None if y is None else check_labels(y, len(batch))
-        self.ubm_ = obtain_ubm(self.ubm, batch, labels)
-        self._learn_from_background(batch, labels)
-        return batch
+        return self._vectors(self._fit_ubm(X, y)[0])
 
     def _vectors(self, batch: Batch) -> Array:
-        parts = batch.map(partial(_of_each_utterance, self._vectorizer()))
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def _learn_from_background(self, batch: Batch, labels: NDArray | None) -> None:
-        """Keep whatever adaptation needs beyond the UBM."""
-
-    def _check_parameters(self) -> None:
         raise NotImplementedError
 
-    def _vectorizer(self) -> Callable[[list[Utterances]], Array]:
-        raise NotImplementedError
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
-        return tags
-
-
-def _of_each_utterance(vectorize: Callable[[list[Utterances]], Array], part: Utterances) -> Array:
-    return vectorize(part.singles())
-
-
-class GMMWeightSupervector(WeightCriterionMixin, _Supervector):
+class GMMWeightSupervector(_Supervector, WeightCriterionMixin):
     """Describe each utterance by the weights that it gives a UBM's components.
 
     Maps a list of ``(n_frames, n_features)`` utterances to ``(n_utterances, n_components)``.
@@ -119,14 +84,12 @@ class GMMWeightSupervector(WeightCriterionMixin, _Supervector):
         self.random_state = random_state
 
     def _check_parameters(self) -> None:
-        self._check_criterion()
+        super()._check_parameters()
         check_choice(self, "scaling", ["sqrt", None])
 
-    def _vectorizer(self) -> Callable[[list[Utterances]], Array]:
-        return self._rule().adapt
-
     def _vectors(self, batch: Batch) -> Array:
-        weights = super()._vectors(batch)
+        rule = self._rule()
+        weights = join_rows(batch.map(lambda part: rule.adapt(part.singles())))
         return np.sqrt(weights, out=weights) if self.scaling else weights
 
     @property
@@ -169,8 +132,9 @@ class GMMMeanSupervector(_Supervector):
     def _check_parameters(self) -> None:
         check_number(self, "relevance_factor", above=0)
 
-    def _vectorizer(self) -> Callable[[list[Utterances]], Array]:
-        return partial(mean_shifts, self.ubm_._mixture(), self.relevance_factor)
+    def _vectors(self, batch: Batch) -> Array:
+        shifts = partial(mean_shifts, self.ubm_._mixture(), self.relevance_factor)
+        return join_rows(batch.map(shifts))
 
     @property
     def _n_features_out(self) -> int:

@@ -246,6 +246,35 @@ def _mean_posteriors(mixture: Mixture, utterances: Utterances) -> Array:
     return np.array(thread_map(lambda one: posterior_matrix(mixture, one).mean(axis=0), singles))
 
 
+class UBMEstimator(BaseEstimator):
+    """An estimator of frames, which aligns them with the UBM that its parameter ``ubm`` gives."""
+
+    ubm: Any
+
+    def _check_parameters(self) -> None:
+        raise NotImplementedError
+
+    def _fit_ubm(self, X: Any, y: Any) -> tuple[Batch, NDArray | None]:
+        """Set ``ubm_``, and return the checked frames and labels."""
+        self._check_parameters()
+        batch = check_frames(self, X, reset=True)
+        labels = None if y is None else check_labels(y, len(batch))
+        self.ubm_ = obtain_ubm(self.ubm, batch, labels)
+        return batch, labels
+
+    def _check_input(self, X: Any) -> Batch:
+        check_is_fitted(self, "ubm_")
+        self._check_parameters()
+        batch = check_frames(self, X, reset=False)
+        self.ubm_._check_front_end(batch)
+        return batch
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+
 def obtain_ubm(ubm: Any, batch: Batch, labels: NDArray | None) -> UBM:
     """Take a trained UBM as it is, or train a copy on the background (failing that, on all)."""
     is_frozen = isinstance(ubm, FrozenEstimator)

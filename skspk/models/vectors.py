@@ -111,9 +111,7 @@ class SpeakerSVM(VectorClassifier):
         background = np.delete(self.background_, self._excluded, axis=0)
         has_background = len(background) > 0
         self._check_editable(alone=len(speakers) == 1)
-        negatives = (background if has_background else np.vstack([*speakers.values()])).astype(
-            np.float64
-        )
+        negatives = np.vstack([background] if has_background else [*speakers.values()], dtype=float)
         owners = np.repeat(list(speakers), [len(vectors) for vectors in speakers.values()])
         # One Gram matrix of the negatives serves every speaker.
         gram = negatives @ negatives.T
@@ -184,13 +182,11 @@ class CosineScorer(VectorClassifier):
         """Add up each speaker's unit vectors."""
         groups = self._by_speaker(probes, y)
         totals = [_unit(X - self.mean_).sum(axis=0) for X in groups.values()]
-        return Models.from_arrays(
-            groups, total=totals, count=np.array([*map(len, groups.values())])
-        )
+        counts = np.array([*map(len, groups.values())])
+        return Models.from_arrays(groups, total=totals, count=counts)
 
     def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
         """Add more unit vectors to the totals."""
-        require_statistics(models, "count")
         return add_totals(models, self.make_models(probes, y))
 
     def embed(self, probes: Any) -> Array:
@@ -205,6 +201,7 @@ class CosineScorer(VectorClassifier):
 
 def add_totals(earlier: Models, more: Models) -> Models:
     """Join two sets of the same speakers' models, each a ``total`` and a ``count``."""
+    require_statistics(earlier, "count")
     sums = {name: earlier.stacked(name) + more.stacked(name) for name in ("total", "count")}
     return Models.from_arrays(earlier, **sums)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from skspk._base.batch import Batch
-from skspk._base.labels import is_background
+from skspk._base.labels import Rows, is_background
 from skspk._base.models import Models
 from skspk._base.protocol import cannot_append, require_statistics
 from skspk._base.validation import check_choice, check_number
@@ -17,12 +17,12 @@ from skspk.gmm.mixture import Array
 from skspk.gmm.utterances import Utterances
 from skspk.gmm.weights import PAPER_ITERATIONS, WeightRule
 from skspk.models._coupled import Adapter, CoupledClassifier
-from skspk.models.ubm import UBM, background_of
+from skspk.models.ubm import UBMEstimator, background_of
 
 _MOST_DRAWN_FRAMES = 200_000
 
 
-class WeightCriterionMixin:
+class WeightCriterionMixin(UBMEstimator):
     """Turns an estimator's criterion and its settings into a `WeightRule`."""
 
     criterion: str
@@ -30,33 +30,34 @@ class WeightCriterionMixin:
     relevance_factor: float
     world_fraction: float
     random_state: Any
-    ubm_: UBM
     world_: Array | None
-    world_utterances_: NDArray[np.intp] | None
+    world_utterances_: Rows | None
 
-    def _check_criterion(self) -> None:
+    def _check_parameters(self) -> None:
         check_choice(self, "criterion", PAPER_ITERATIONS)
         check_number(self, "n_iter", whole=True, at_least=1, optional=True)
         check_number(self, "relevance_factor", above=0)
         check_number(self, "world_fraction", above=0, at_most=1)
 
-    def _learn_from_background(self, batch: Batch, labels: NDArray | None) -> None:
-        self.world_ = self.world_utterances_ = None
-        if self.criterion != "mmie":
-            return
+    def _fit_ubm(self, X: Any, y: Any) -> tuple[Batch, NDArray | None]:
+        batch, labels = super()._fit_ubm(X, y)
+        world = self._draw_world(batch, labels) if self.criterion == "mmie" else (None, None)
+        self.world_, self.world_utterances_ = world
+        return batch, labels
+
+    def _draw_world(self, batch: Batch, labels: NDArray | None) -> tuple[Array, Rows | None]:
+        """Frames to stand for the world, and the background utterance that each is from."""
         rng = check_random_state(self.random_state)
         if labels is None or not is_background(labels).any():
             n_drawn = self.world_fraction * getattr(self.ubm_, "n_frames_", batch.n_frames)
             n_drawn = min(max(1, round(n_drawn)), _MOST_DRAWN_FRAMES)
-            self.world_ = self.ubm_._mixture().sample(n_drawn, rng)[0]
-            return
+            return self.ubm_._mixture().sample(n_drawn, rng)[0], None
         background = background_of(batch, labels)
         n_drawn = max(1, round(self.world_fraction * background.n_frames))
         chooser = np.random.default_rng(rng.randint(2**31 - 1))
         positions = np.sort(chooser.choice(background.n_frames, n_drawn, False, shuffle=False))
         ends = np.cumsum(np.concatenate(background.map(lambda part: np.diff(part.bounds))))
-        self.world_ = background.frames_at(positions)
-        self.world_utterances_ = np.searchsorted(ends, positions, "right")
+        return background.frames_at(positions), np.searchsorted(ends, positions, "right")
 
     def _rule(self, closest: float = 1.0) -> WeightRule:
         ubm, n_iter = self.ubm_._mixture(), self.n_iter or PAPER_ITERATIONS[self.criterion]
@@ -138,11 +139,11 @@ class MMIEWeightGMM(WeightCriterionMixin, CoupledClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        self._check_criterion()
+        check_number(self, "n_top", whole=True, at_least=1, optional=True)
         check_number(self, "closest", above=0, at_most=1)
 
     def _adapter(self) -> Adapter:
-        return partial(_adapt_weights, self._rule(self.closest))
+        return self._rule(self.closest).make_models
 
     def extend_models(self, models: Models, probes: Any, y: NDArray) -> Models:
         """Add the counts of more speech to those of single-pass models."""
@@ -151,14 +152,4 @@ class MMIEWeightGMM(WeightCriterionMixin, CoupledClassifier):
             raise cannot_append("only 'map' and 'mle' with n_iter=1 do without the earlier frames")
         require_statistics(models, "counts")
         counts = models.stacked("counts") + self.make_models(probes, y).stacked("counts")
-        return Models.from_arrays(models, **_from_counts(rule, counts))
-
-
-def _adapt_weights(rule: WeightRule, speakers: list[Utterances]) -> dict[str, Array]:
-    if rule.is_single_pass:
-        return _from_counts(rule, rule.count(speakers))
-    return {"weights": rule.adapt(speakers)}
-
-
-def _from_counts(rule: WeightRule, counts: Array) -> dict[str, Array]:
-    return {"weights": np.array(list(map(rule.from_counts, counts))), "counts": counts}
+        return Models(zip(models, map(rule.model_of_counts, counts), strict=True))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skspk._base.labels import rows_by_label
+from skspk._base.labels import number_labels, rows_by_label
 from skspk._base.rows import take_rows
 from skspk.gmm.mixture import Array
 from skspk.io import Trials, read_trials
@@ -86,12 +86,11 @@ def _score_pairs(system: Any, X: list[Any], enrolled: NDArray, tested: NDArray) 
     kept = make_probes(system, X) if size * len(X) < _MOST_PROBE_BYTES * _SAMPLE else None
 
     def probes_of(rows: NDArray) -> tuple[Any, NDArray]:
-        is_used = np.bincount(rows, minlength=len(X)) > 0
-        used = np.flatnonzero(is_used)
+        used, places = number_labels(rows)
         probes = make_probes(system, take_rows(X, used)) if kept is None else take_rows(kept, used)
-        return probes, (np.cumsum(is_used) - 1)[rows]
+        return probes, places
 
-    runs = (np.cumsum(np.bincount(enrolled) > 0) - 1)[enrolled] // _MODELS_AT_ONCE
+    runs = number_labels(enrolled)[1] // _MODELS_AT_ONCE
     for trials in rows_by_label(runs)[1]:
         (first, columns), (second, rows) = probes_of(enrolled[trials]), probes_of(tested[trials])
         scores[trials] = classifier.score_probes(first, second, rows, columns)

@@ -15,7 +15,6 @@ from skspk.features import AudioFrontEnd
 from skspk.features.recordings import Mono, list_recordings, naming_utterance, source_of
 from skspk.gmm.mixture import Array
 from skspk.scoring.routing import Metadata, fit_system, metadata_at
-from skspk.scoring.systems import audio_front_end
 from skspk.scoring.wrappers.background import BackgroundWrapper
 
 # Far enough from 1 that a copy has another pitch and vocal tract.
@@ -99,10 +98,7 @@ class Augmenter(BackgroundWrapper):
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         check_number(self, "background_seconds", at_least=0)
         check_number(self, "simulated_seconds", at_least=0)
-        front_end = audio_front_end(self.estimator)
-        if front_end is None:
-            raise ValueError("Augmenter needs a system that takes audio, as CepstralFeatures does.")
-        recordings, background = list_recordings(X), is_background(y)
+        front_end, recordings, background = self._front_end(), list_recordings(X), is_background(y)
         copies = self._speed_copies(front_end, recordings, background)
         if self.simulator is not None:
             real = [_Copy(i, "", "", item) for i, item in enumerate(recordings) if background[i]]
@@ -160,14 +156,14 @@ class Augmenter(BackgroundWrapper):
             names = [f"channel {(firsts[i] + k) % n_channels}" for k in range(shares[i])]
             with naming_utterance(source.row, source_of(source.audio)):
                 whole = front_end.read(source.audio)
-                heard = self.simulator.transform(
+                simulated = self.simulator.transform(
                     [_excerpt(whole, rng) for _ in names], sessions=names
                 )
             return [
                 source._replace(
                     sessions=f"{source.sessions} {name}", audio=_Compact.of(*audio), channel=name
                 )
-                for name, audio in zip(names, heard, strict=True)
+                for name, audio in zip(names, simulated, strict=True)
             ]
 
         return list(chain(*thread_map(copies_of, range(len(used)))))

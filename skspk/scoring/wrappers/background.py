@@ -5,7 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from skspk._base.labels import Rows
+from skspk.features import AudioFrontEnd
 from skspk.gmm.mixture import Array
+from skspk.scoring.systems import audio_front_end
 from skspk.scoring.wrappers.base import SystemWrapper
 
 
@@ -14,6 +16,13 @@ class BackgroundWrapper(SystemWrapper):
 
     #: For each row of the background that the system saw, the row of ours that it came from.
     background_sources_: Rows
+
+    def _front_end(self) -> AudioFrontEnd:
+        if (front_end := audio_front_end(self.estimator)) is None:
+            raise ValueError(
+                f"{type(self).__name__} needs a system that takes audio, as CepstralFeatures does."
+            )
+        return front_end
 
     def excluding(self, rows: Rows) -> Self:
         """This wrapper, with models that owe nothing to these rows or to what was made of them."""

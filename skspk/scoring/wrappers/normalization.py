@@ -64,11 +64,7 @@ class ScoreNormalizer(SystemWrapper):
     _excluded = np.empty(0, np.intp)
 
     def __init__(
-        self,
-        estimator: Any,
-        method: str = "t",
-        *,
-        cohort_size: int | None = None,
+        self, estimator: Any, method: str = "t", *, cohort_size: int | None = None
     ) -> None:
         self.estimator = estimator
         self.method = method
@@ -98,10 +94,8 @@ class ScoreNormalizer(SystemWrapper):
         cohort, impostors = {"t": (cohort, none), "z": (none, impostors)}.get(
             self.method, (cohort, impostors)
         )
-        self.cohort_rows_, self.impostor_rows_ = (
-            cohort[np.unique(owners[cohort], True)[1]],
-            impostors,
-        )
+        self.cohort_rows_ = cohort[np.unique(owners[cohort], return_index=True)[1]]
+        self.impostor_rows_ = impostors
         self.folds_ = self.cohort_owners_ = self.cohort_models_ = self.impostors_ = None
         # A frozen classifier was trained on a background that these rows say nothing about.
         uses_background = self._classifier.excluding(none) is not self._classifier

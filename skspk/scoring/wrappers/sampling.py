@@ -13,7 +13,6 @@ from skspk._base.validation import check_number
 from skspk.features import AudioFrontEnd
 from skspk.features.recordings import Mono, Simulated, list_recordings, map_recordings
 from skspk.scoring.routing import Metadata, fit_system, metadata_at
-from skspk.scoring.systems import audio_front_end
 from skspk.scoring.wrappers.background import BackgroundWrapper
 
 _CLIP_SECONDS = 4.0
@@ -56,12 +55,7 @@ class BackgroundSampler(BackgroundWrapper):
 
     def _fit(self, X: Any, y: NDArray, metadata: Metadata) -> Models:
         check_number(self, "n_clips", whole=True, at_least=1)
-        front_end = audio_front_end(self.estimator)
-        if front_end is None:
-            raise ValueError(
-                "BackgroundSampler needs a system that takes audio, as NeuralEmbedder does."
-            )
-        recordings = list_recordings(X)
+        front_end, recordings = self._front_end(), list_recordings(X)
         enrolled, background = np.flatnonzero(~is_background(y)), np.flatnonzero(is_background(y))
         sources, clips = self._clips(front_end, recordings, background)
         self.background_sources_ = np.searchsorted(background, sources)
