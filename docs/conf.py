@@ -14,7 +14,8 @@ exclude_patterns = ["_build"]
 templates_path = ["_templates"]
 html_theme = "pydata_sphinx_theme"
 html_title = f"skspk {release}"
-html_theme_options = {"header_links_before_dropdown": 4}
+html_theme_options = {"navbar_center": []}
+html_sidebars = {"**": ["pages"]}
 
 autodoc_typehints = "none"
 default_role = "literal"

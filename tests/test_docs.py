@@ -8,44 +8,65 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+from networks import tiny_network
 from oracles import draw_vectors
 
 import skspk
 from skspk.cli import main
+from skspk.datasets import make_voices
 from skspk.io import write_rttm
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Nothing is downloaded, and test_cluster.py has workers in processes of their own.
+STAND_INS = {
+    '"campplus"': '"tiny.onnx"',
+    "Client()": "Client(processes=False, dashboard_address=None)",
+}
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """What the examples assume: a corpus, clips of ann and bob, their talks, and a network."""
+    folder = tmp_path_factory.mktemp("manual")
+    voices = make_voices(6, n_sessions=2, n_background=3)
+    lines = ["path,speaker,session,role,sex,age"]
+    for row, session in enumerate(voices.session):
+        path = Path("recordings", session, f"{row}.wav")
+        (folder / path.parent).mkdir(parents=True, exist_ok=True)
+        soundfile.write(folder / path, *voices.data[row])
+        age = str(6 + 3 * int(voices.speaker[row][-2:]))
+        cells = [path.as_posix(), *session.split("/"), voices.role[row], voices.sex[row], age]
+        lines.append(",".join(cells))
+    (folder / "manifest.csv").write_text("\n".join(lines))
+
+    ann, bob = (
+        [samples for samples, _ in voices.data[voices.speaker == name]]
+        for name in np.unique(voices.speaker[voices.role == "enroll"])[:2]
+    )
+    sides = np.concatenate(ann[:3]), np.concatenate(bob[:3])
+    for name, samples in {
+        **dict(zip(["ann-1", "ann-2", "ann-3", "new"], ann, strict=True)),
+        "bob": bob[0],
+        "meeting": np.concatenate(sides),
+        "later": np.concatenate(sides[::-1]),
+        "call": np.column_stack(sides),
+        "another-call": np.column_stack(sides[::-1]),
+    }.items():
+        soundfile.write(folder / f"{name}.wav", samples, voices.data[0][1])
+    for name, (first, second) in {"meeting": ["ann", "bob"], "later": ["bob", "ann"]}.items():
+        write_rttm(folder / f"{name}.rttm", {name: [(0, 9, first), (9, 18, second)]})
+    (folder / "tiny.onnx").write_bytes(tiny_network().SerializeToString())
+    return folder
+
+
 @pytest.fixture
-def workspace(manifest, voices, tmp_path, monkeypatch):
-    """What the examples assume: recordings/, manifest.csv, a speaker called ann, and her files."""
-    row = list(voices.role).index("enroll")
-    name = voices.speaker[row]
-    shutil.copytree(manifest.parent / "recordings", tmp_path / "recordings")
-    (tmp_path / "recordings" / name).rename(tmp_path / "recordings" / "ann")
-    (tmp_path / "manifest.csv").write_text(manifest.read_text().replace(name, "ann"))
-    for file, audio in zip(
-        ["new", "ann-1", "ann-2", "ann-3"],
-        voices.data[voices.speaker == name][[0, 0, 1, 2]],
-        strict=True,
-    ):
-        soundfile.write(tmp_path / f"{file}.wav", *audio)
-    people = np.unique(voices.speaker[voices.role == "enroll"])[:2]
-    turns = [audio for who in people for audio in voices.data[voices.speaker == who][:3]]
-    for file, order in [("meeting", turns), ("later", turns[::-1])]:
-        soundfile.write(
-            tmp_path / f"{file}.wav", np.concatenate([x for x, _ in order]), turns[0][1]
-        )
-    write_rttm(tmp_path / "meeting.rttm", {"meeting": [(0, 9, "ann"), (9, 18, "bob")]})
-    sides = [np.concatenate([x for x, _ in turns[i : i + 3]]) for i in (0, 3)]
-    soundfile.write(tmp_path / "call.wav", np.column_stack(sides), turns[0][1])
-    monkeypatch.chdir(tmp_path)
+def workspace(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
 
 
 @pytest.fixture
@@ -76,17 +97,22 @@ def kaldi_files(tmp_path):
 
 @pytest.mark.usefixtures("workspace", "kaldi_files")
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples_run(page):
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
+def test_python_examples_run_and_print_what_they_promise(page, capsys):
+    source = "\n".join(blocks(page, "python"))
+    for written, stand_in in STAND_INS.items():
+        source = source.replace(written, stand_in)
+    exec(compile(source, page.name, "exec"), {"__name__": "__main__"})
+    lines = iter(capsys.readouterr().out.splitlines())
+    for promise in re.findall("# Prints (.*)", source):
+        assert any(line.startswith(promise) for line in lines), promise
 
 
 @pytest.mark.usefixtures("workspace")
+@pytest.mark.parametrize(("page", "n_commands"), [("README.md", 7), ("docs/conversations.md", 3)])
 @pytest.mark.slow
-def test_the_commands_in_the_readme_succeed():
-    lines = re.findall(r"^skspk (.*)", "".join(blocks(PAGES[0], "bash")), re.M)
-    small = {"evaluate": ["--components", "32"], "train": ["--components", "32"]}
-    commands = [shlex.split(line, comments=True) for line in lines]
-    assert [main(command + small.get(command[0], [])) for command in commands] == [0] * 6
+def test_the_commands_succeed(page, n_commands):
+    lines = re.findall(r"^skspk (.*)", "".join(blocks(ROOT / page, "bash")), re.M)
+    assert [main(shlex.split(line, comments=True)) for line in lines] == [0] * n_commands
 
 
 @pytest.mark.parametrize(
