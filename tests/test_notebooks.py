@@ -2,16 +2,18 @@
 
 import csv
 import re
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 import soundfile
 from networks import tiny_network
 
+from skspk import metrics
 from skspk.datasets import make_voices
 
-nbclient = pytest.importorskip("nbclient")
 nbformat = pytest.importorskip("nbformat")
 
 FOLDER = Path(__file__).resolve().parent.parent / "notebooks"
@@ -59,18 +61,34 @@ def write_manifest(tmp_path_factory):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.slow
-def test_runs_on_another_corpus_without_warnings(name, write_manifest, monkeypatch, tmp_path):
+@pytest.mark.filterwarnings(
+    "error", "ignore::ResourceWarning", "default::DeprecationWarning", "error:::__main__"
+)
+def test_runs_on_another_corpus_without_warnings(
+    name, write_manifest, monkeypatch, tmp_path, capfd
+):
     # Only one notebook trains a system for each sex. The others show that they can do without it.
     columns = ["path", "speaker", "session", "role"] + ["sex"] * (name == "mmie_weights")
     network = tmp_path / "tiny.onnx"
     network.write_bytes(tiny_network().SerializeToString())
     monkeypatch.setenv("SKSPK_CORPUS", str(write_manifest(columns)))
     monkeypatch.setenv("SKSPK_NETWORK", str(network))
-    monkeypatch.delenv("MPLBACKEND", raising=False)
-    notebook = read(name)
-    nbclient.execute(notebook, cwd=str(tmp_path), timeout=300)
-    assert complaints_of(notebook) == []
-    assert count_figures(notebook) == count_figures(read(name)) > 0
+    monkeypatch.chdir(tmp_path)
+    # On so few trials, the bootstrap would take most of the time.
+    for function in ["compare_systems", "confidence_interval", "error_rates"]:
+        monkeypatch.setattr(metrics, function, partial(getattr(metrics, function), n_resamples=20))
+    figures, variables = [], {"__name__": "__main__"}
+
+    def show():
+        figures.append(plt.gcf())
+        figures[-1].canvas.draw()
+        plt.close()
+
+    monkeypatch.setattr(plt, "show", show)
+    for number, cell in enumerate(cells_of(read(name), "code"), 1):
+        exec(compile(cell.source, f"{name}, cell {number}", "exec"), variables)
+    assert capfd.readouterr().err == ""
+    assert len(figures) == count_figures(read(name)) > 0
 
 
 @pytest.mark.parametrize("name", NAMES)
