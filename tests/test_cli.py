@@ -1,9 +1,12 @@
 import io
 import json
+import multiprocessing
+import os
 import shutil
 import struct
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -154,20 +157,26 @@ def test_errors_take_one_line_and_lose_nothing(run, model, manifest, corpus, tmp
     assert skspk.load(model).classes_.tolist() == before
 
 
-@pytest.mark.slow
-def test_enrolments_at_once_all_arrive_and_a_killed_one_harms_nothing(model, corpus):
-    def enroll(name, prelude):
-        arguments = ["enroll", str(model), name, corpus.data[0]]
-        imports = "import os, sys, time, numpy.lib.format as npy, skspk.cli"
-        code = f"{imports}; {prelude}; sys.exit(skspk.cli.main({arguments}))"
-        return subprocess.Popen([sys.executable, "-c", code])
+def test_enrolments_at_once_all_arrive_and_a_killed_one_harms_nothing(tmp_path):
+    skspk.save(skspk.CosineScorer().fit(np.eye(2), ["a", "b"]), model := tmp_path / "model")
+    np.save(vector := tmp_path / "vector.npy", [1.0, 1.0])
 
-    before = skspk.load(model).classes_.tolist()
-    dies_writing = "npy.write_array = lambda *a, **k: os._exit(9)"
-    writes_slowly = "os.fsync = lambda _: time.sleep(1)"
-    running = [enroll("x", dies_writing), enroll("y", writes_slowly), enroll("z", writes_slowly)]
-    assert [process.wait() for process in running] == [9, 0, 0]
-    assert skspk.load(model).classes_.tolist() == sorted([*before, "y", "z"])
+    def enroll(name, *patch):
+        setattr(*patch)
+        sys.exit(main(["enroll", str(model), name, str(vector)]))
+
+    dies_writing = np.lib.format, "write_array", lambda *_, **__: os._exit(9)
+    writes_slowly = os, "fsync", lambda _: time.sleep(0.5)
+    running = [
+        multiprocessing.get_context("fork").Process(target=enroll, args=[name, *patch])
+        for name, patch in [("x", dies_writing), ("y", writes_slowly), ("z", writes_slowly)]
+    ]
+    for process in running:
+        process.start()
+    for process in running:
+        process.join()
+    assert [process.exitcode for process in running] == [9, 0, 0]
+    assert skspk.load(model).classes_.tolist() == ["a", "b", "y", "z"]
 
 
 def test_a_system_of_features_takes_htk_files(run, features, voices, tmp_path):

@@ -22,6 +22,7 @@ from sklearn.svm import LinearSVC
 
 import skspk
 from skspk import UBM, CosineScorer, GMMWeightSupervector, MAPAdaptedGMM, load, save, score_matrix
+from skspk.datasets import make_voices
 from skspk.metrics import eer_scorer
 from skspk.model_selection import SessionKFold
 
@@ -41,7 +42,8 @@ def rewrite(path, name, content, **options):
 
 
 @pytest.mark.slow
-def test_scores_are_identical_in_a_new_process(system, train, test, tmp_path):
+def test_scores_are_identical_in_a_new_process(system, test, tmp_path):
+    train = make_voices(6, n_sessions=2, n_background=6, duration=1.5)
     svm = system(GMMWeightSupervector(UBM(32), criterion="mmie"), StandardScaler(), LinearSVC())
     members = [("gmm", skspk.ScoreNormalizer(system(), "as")), ("svm", skspk.ScoreNormalizer(svm))]
     verifier = skspk.Verifier(skspk.ScoreFusion(members)).fit(train.data, train.target)

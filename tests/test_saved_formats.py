@@ -39,9 +39,15 @@ def test_a_file_of_format_1_still_opens_scores_and_enrols():
 OLD = sorted((DATA / "format-1").glob("*.skspk"))
 
 
+@pytest.fixture(scope="module")
+def few_voices():
+    """About as few voices as a verifier can be calibrated on."""
+    return make_voices(8, n_sessions=1, n_utterances=1, n_background=9, duration=5)
+
+
 @pytest.mark.parametrize("path", OLD, ids=[path.stem for path in OLD])
 @pytest.mark.slow
-def test_each_system_of_format_1_scores_as_it_did_clones_and_takes_a_speaker(path, train):
+def test_each_system_of_format_1_scores_as_it_did_clones_and_takes_a_speaker(path, few_voices):
     def on_the_right(audio):
         return (
             [(np.column_stack([x[::-1], x]), r) for x, r in audio]
@@ -64,7 +70,8 @@ def test_each_system_of_format_1_scores_as_it_did_clones_and_takes_a_speaker(pat
             scores = score_matrix(skspk.enroll(system, audio, "zoe"), audio)
             assert_allclose(scores[:, :-1], expected[path.stem], atol=1e-4)
             assert scores.argmax() == 4
-    assert len(clone(system).fit(on_the_right(train.data), train.target).classes_) == 8
+    refitted = clone(system).fit(on_the_right(few_voices.data), few_voices.target)
+    assert len(refitted.classes_) == 8
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +104,7 @@ def test_each_system_of_format_2_scores_as_it_did_and_takes_a_speaker(path, clip
 @pytest.mark.slow
 @pytest.mark.parametrize("path", FORMAT_2, ids=lambda path: path.stem)
 def test_each_system_of_format_2_clones_and_fits_again(path):
-    voices = make_voices(5, n_background=24, sample_rate=16000)
+    voices = make_voices(5, n_sessions=2, n_utterances=1, n_background=7, sample_rate=16000)
     metadata = {"speakers": voices.speaker, "sessions": voices.session}
     refitted = fit_system(clone(load(path)), voices.data, voices.target, metadata)
     assert len(enrolled_speakers(refitted)) == 5
@@ -139,9 +146,10 @@ def parts_of(node, kind):
 
 def test_a_file_that_lacks_any_attribute_or_constant_is_refused():
     save(load(DATA / "format-2" / "make_verifier.skspk"), file := io.BytesIO())
-    with zipfile.ZipFile(file) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    contents = json.loads(members["system.json"])
+    with zipfile.ZipFile(file) as archive, zipfile.ZipFile(arrays := io.BytesIO(), "w") as rest:
+        contents = json.loads(archive.read("system.json"))
+        for name in set(archive.namelist()) - {"system.json"}:
+            rest.writestr(name, archive.read(name))
     owners = {
         name: own
         for kind in ("fitted", "fields")
@@ -152,9 +160,8 @@ def test_a_file_that_lacks_any_attribute_or_constant_is_refused():
     for name, own in owners.items():
         whole = dict(own)
         del own[name]
-        with zipfile.ZipFile(damaged := io.BytesIO(), "w") as archive:
-            for member, content in (members | {"system.json": json.dumps(contents)}).items():
-                archive.writestr(member, content)
+        with zipfile.ZipFile(damaged := io.BytesIO(arrays.getvalue()), "a") as archive:
+            archive.writestr("system.json", json.dumps(contents))
         with pytest.raises(ValueError, match=f"lacks {name}"):
             load(io.BytesIO(damaged.getvalue()))
         own.clear()

@@ -15,6 +15,7 @@ from skspk.metrics import (
 )
 from skspk.scoring import make_trials
 
+FEW = {"n_resamples": 50}
 METRICS = [
     equal_error_rate,
     partial(equal_error_rate, method="rocch"),
@@ -71,9 +72,9 @@ def test_intervals_cover_the_true_eer_about_as_often_as_they_claim():
 
 def test_repeating_the_same_trials_adds_no_confidence():
     labels, scores, speakers = make_experiment()
-    once = confidence_interval(min_dcf, labels, scores, **speakers)
+    once = confidence_interval(min_dcf, labels, scores, **speakers, **FEW)
     assert once.low < once.value < once.high
-    repeated = confidence_interval(min_dcf, [labels] * 9, [scores] * 9, **speakers)
+    repeated = confidence_interval(min_dcf, [labels] * 9, [scores] * 9, **speakers, **FEW)
     assert repeated == pytest.approx(once)
 
 
@@ -86,9 +87,9 @@ def test_weights_equal_repeating_trials():
         (confidence_interval, [scores]),
         (compare_systems, [scores, -scores]),
     ]:
-        found = function(min_dcf, labels, *systems, **speakers, sample_weight=repeats)
+        found = function(min_dcf, labels, *systems, **speakers, **FEW, sample_weight=repeats)
         repeated = (array.take(rows) for array in (labels, *systems))
-        assert found == pytest.approx(function(min_dcf, *repeated, **copies))
+        assert found == pytest.approx(function(min_dcf, *repeated, **copies, **FEW))
 
 
 def test_few_speakers_who_happen_to_be_easy_do_not_hide_the_hard_ones():
@@ -108,16 +109,16 @@ def test_a_list_of_named_trials_equals_the_matrix():
     labels, scores, speakers = make_experiment()
     names = np.array(list("abcdefghijklmn"), dtype=object)
     named = {side: names[np.broadcast_to(ids, labels.shape).flat] for side, ids in speakers.items()}
-    listed = confidence_interval(min_dcf, labels.ravel(), scores.ravel(), **named)
-    assert listed == confidence_interval(min_dcf, labels, scores, **speakers)
-    assert listed != confidence_interval(min_dcf, labels, scores, **speakers, random_state=1)
+    listed = confidence_interval(min_dcf, labels.ravel(), scores.ravel(), **named, **FEW)
+    assert listed == confidence_interval(min_dcf, labels, scores, **speakers, **FEW)
+    assert listed != confidence_interval(min_dcf, labels, scores, **speakers, **FEW, random_state=1)
 
 
 def test_the_interval_scales_with_the_cost():
     labels, scores, speakers = make_experiment()
-    raw = confidence_interval(partial(min_dcf, normalize=False), labels, scores, **speakers)
+    raw = confidence_interval(partial(min_dcf, normalize=False), labels, scores, **speakers, **FEW)
     assert np.multiply(raw, 10) == pytest.approx(
-        confidence_interval(min_dcf, labels, scores, **speakers)
+        confidence_interval(min_dcf, labels, scores, **speakers, **FEW)
     )
 
 
@@ -144,7 +145,7 @@ def test_the_classes_of_a_classifier_that_keeps_the_background_name_the_columns(
     X, y = np.random.default_rng(0).normal(np.eye(4).repeat(10, axis=0)), np.repeat(labels, 10)
     svm, is_tested = LinearSVC().fit(X, y), y != labels[1]
     trials, tested = make_trials(svm, X[is_tested], y[is_tested]), y[is_tested, None]
-    interval = partial(confidence_interval, equal_error_rate, *trials, tested=tested)
+    interval = partial(confidence_interval, equal_error_rate, *trials, tested=tested, **FEW)
     assert interval(enrolled=svm.classes_) == interval(enrolled=np.delete(labels, 1))
 
 
