@@ -4,7 +4,6 @@ import hashlib
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -73,12 +72,7 @@ class Batch:
 
     def map(self, function: Callable[..., Any], *lists: list) -> list[Any]:
         """Apply ``function`` to each part, and to its share of ``lists``, an item an utterance."""
-        shared, ends = self._share(function), self.sizes[:, 0].cumsum()
-        calls = [
-            self._call(operator.call, shared, part, *(self._share(x[end - n : end]) for x in lists))
-            for part, end, n in zip(self.parts, ends, self.sizes[:, 0], strict=True)
-        ]
-        return self._compute(calls)
+        return self._compute(self._apply(function, *lists))
 
     def map_groups(self, function: Callable[[list[Utterances]], Any], groups: list[Rows]) -> list:
         """Apply ``function`` to runs of groups, each group being the rows of one speaker."""
@@ -90,10 +84,15 @@ class Batch:
 
     def accumulate(self, mixture: Mixture, step: int, first: int, reach: float) -> Statistics:
         """Gather the statistics of every ``step``-th frame, in step with frame ``first``."""
-        n_frames, shared = self.sizes[:, 1], self._share(partial(_accumulate_sample, mixture))
+        n_in_all, n_frames = self.n_frames // step, self.sizes[:, 1]
         offsets = (first - (np.cumsum(n_frames) - n_frames)) % step
+
+        def of_part(part: Utterances, offset: int) -> Statistics:
+            return accumulate(mixture, part.every(step, offset), reach, n_in_all=n_in_all)
+
+        shared = self._share(of_part)
         sums = [
-            self._call(operator.call, shared, self.parts[i], step, int(offsets[i]), reach)
+            self._call(operator.call, shared, self.parts[i], int(offsets[i]))
             for i in np.flatnonzero(offsets < n_frames)
         ]
         return self._add_up(sums, 16)
@@ -106,9 +105,12 @@ class Batch:
         """Add up ``function(part)`` in pairs, for results too large to hold many of."""
         return self._add_up(self._apply(function), 2)
 
-    def _apply(self, function: Callable[[Any], Any]) -> list[Any]:
-        shared = self._share(function)
-        return [self._call(operator.call, shared, part) for part in self.parts]
+    def _apply(self, function: Callable[..., Any], *lists: list) -> list[Any]:
+        shared, ends = self._share(function), self.sizes[:, 0].cumsum()
+        return [
+            self._call(operator.call, shared, part, *(self._share(x[end - n : end]) for x in lists))
+            for part, end, n in zip(self.parts, ends, self.sizes[:, 0], strict=True)
+        ]
 
     def _add_up(self, sums: list[Any], at_once: int) -> Any:
         while len(sums) > at_once:
@@ -121,7 +123,12 @@ class Batch:
 
     def has_distinct_frames(self, n: int) -> bool:
         """Whether at least ``n`` frames differ from one another."""
-        return len(set().union(*self.map(lambda part: _distinct(part, n)))) >= n
+        seen: set[bytes] = set()
+        for part in self.parts:  # In turn, as the first is nearly always enough.
+            seen.update(*self._compute([self._call(_distinct, part, n)]))
+            if len(seen) >= n:
+                return True
+        return False
 
 
 def locate(positions: Rows, sizes: NDArray[np.intp]) -> list[Rows]:
@@ -140,12 +147,6 @@ def spread(rows: Rows, most: int | None) -> Rows:
 def size_of(utterances: Utterances) -> tuple[int, int]:
     """Count utterances and frames."""
     return len(utterances), utterances.n_frames
-
-
-def _accumulate_sample(
-    mixture: Mixture, part: Utterances, step: int, first: int, reach: float
-) -> Statistics:
-    return accumulate(mixture, part.every(step, first), reach)
 
 
 def _digest(utterances: Utterances) -> bytes:

@@ -91,11 +91,17 @@ def add_up(parts: Iterable[Statistics]) -> Statistics:
 
 
 def accumulate(
-    mixture: Mixture, utterances: Utterances, reach: float = EXACT_REACH, *, order: int = 2
+    mixture: Mixture,
+    utterances: Utterances,
+    reach: float = EXACT_REACH,
+    *,
+    order: int = 2,
+    n_in_all: int = 0,
 ) -> Statistics:
     """Align the frames with the mixture and gather their statistics: the E-step.
 
-    ``order=1`` leaves out the squares, which only variances need.
+    ``order=1`` leaves out the squares, which only variances need. If these are a part of
+    ``n_in_all`` frames, they go in chunks as large as those of the whole.
     """
     shape = len(mixture), padded(1 + order * len(mixture.centre))
     has_faint = reach == EXACT_REACH and mixture.remoteness <= _MOST_REMOTE_FOR_FAINT
@@ -113,6 +119,7 @@ def accumulate(
         return Statistics(moments, mixture.centre, mixture.scale, log_likelihood, n_frames)
 
     # Equal chunks, a multiple of four of them, so that no thread is left to finish alone.
-    n_chunks = padded(-(-utterances.n_frames // (2 * CHUNK_FRAMES)), 4)
-    size = max(-(-utterances.n_frames // n_chunks), CHUNK_FRAMES // 8)
+    n_in_all = max(n_in_all, utterances.n_frames)
+    n_chunks = padded(-(-n_in_all // (2 * CHUNK_FRAMES)), 4)
+    size = max(-(-n_in_all // n_chunks), CHUNK_FRAMES // 8)
     return thread_map(of_chunk, utterances.chunks(size), collect=add_up)

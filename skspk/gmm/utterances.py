@@ -31,6 +31,10 @@ class Utterances:
     def __len__(self) -> int:
         return self.n_frames if self.by_row else len(self.arrays)
 
+    def __sizeof__(self) -> int:
+        """Dask sends work to where the most bytes are."""
+        return sum(array.nbytes for array in self.arrays)
+
     @property
     def bounds(self) -> NDArray[np.intp]:
         """Where each utterance starts, then where the last one ends."""
