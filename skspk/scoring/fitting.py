@@ -2,10 +2,13 @@
 
 import copy
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 from numpy.typing import NDArray
+from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from skspk._base.cluster import is_dask
 from skspk._base.rows import join_rows
@@ -16,7 +19,7 @@ from skspk.scoring.routing import Metadata, fit_system, fit_transform
 from skspk.scoring.runs import shared_runs
 
 # The features that wait for their system's turn. Past this, audio is analysed again instead.
-_MOST_WAITING_BYTES = 300_000_000
+_MOST_WAITING_BYTES = 250_000_000
 
 
 def fit_in_parts(system: Any, X: Any, y: NDArray, metadata: Metadata) -> tuple[Any, Any, Any]:
@@ -41,44 +44,60 @@ def fit_systems(systems: list[Any], X: Any, y: NDArray, metadata: Metadata) -> I
         yield from (fit_system(system, X, y, metadata) for system in systems)
         return
     recordings = list_recordings(X)
-    waiting: list[tuple[Any, list]] = [
-        (fit_system(systems[i][0], recordings, y, metadata), []) for i in sharing
-    ]
-    n_done = 0
+    waiting, n_done = [_Features(systems[i], recordings, y, metadata) for i in sharing], 0
     for i, system in enumerate(systems):
         if i in sharing:
-            n_done = _extract(waiting, recordings, n_done)
-            first = system.steps[0][0], waiting[0][0]
-            rest = fit_in_parts(system[1:], join_rows(waiting.pop(0)[1]), y, metadata)[0]
-            yield _with_steps(system, [first, *rest.steps])
+            n_done, front = _extract(waiting, recordings, n_done), waiting[0].steps
+            rest = system[len(front) :]
+            rest = fit_in_parts(rest, join_rows(waiting.pop(0).runs), y, metadata)[0]
+            yield _with_steps(system, [*front, *rest.steps])
         else:
             yield fit_system(system, X, y, metadata)
         release_free_memory()
 
 
-def _extract(waiting: list[tuple[Any, list]], recordings: Recordings, n_done: int) -> int:
-    """Complete the first front end's features, and add to the others' while there is room.
+class _Features:
+    """What a pipeline's front end has made so far.
 
-    All have those of ``n_done`` recordings so far. Return how many the others have then.
+    Normalisers learn nothing, so they take each run at once and no second copy is held.
     """
-    (front_end, features), *others = waiting
-    start, n_bytes = n_done, sum(map(_count_bytes, features))
-    if start == len(recordings):
-        return n_done
-    for run in shared_runs([step for step, _ in waiting], Recordings(recordings[start:])):
+
+    def __init__(self, system: Pipeline, X: Recordings, y: NDArray, metadata: Metadata) -> None:
+        (name, first), *others = system.steps[:-1]
+        normalisers = takewhile(lambda pair: first.gives_frames and _is_normaliser(pair[1]), others)
+        self.steps = [(name, fit_system(first, X, y, metadata))]
+        self.steps += [(name, clone(step)) for name, step in normalisers]
+        self.runs: list[Any] = []
+        self.n_bytes = 0
+
+    def add(self, run: Any) -> None:
+        features = self.steps[0][1].transform(run)
+        for _, normaliser in self.steps[1:]:
+            features = normaliser.fit_transform(features)
+        self.runs.append(features)
+        self.n_bytes += sum(getattr(utterance, "nbytes", 0) for utterance in features)
+
+
+def _extract(waiting: list[_Features], recordings: Recordings, n_done: int) -> int:
+    """Complete the first features, and add to the others while there is room.
+
+    All have ``n_done`` of the recordings so far. Return how many the others have then.
+    """
+    (own, *others), start = waiting, n_done
+    front_ends, rest = [each.steps[0][1] for each in waiting], Recordings(recordings[start:])
+    for run in shared_runs(front_ends, rest) if rest else ():
         for analysis in run if start else ():
             analysis.row += start  # An error names the caller's row.
-        features.append(front_end.transform(run))
-        n_bytes += _count_bytes(features[-1])
-        if n_bytes * len(others) <= _MOST_WAITING_BYTES:
+        own.add(run)
+        if own.n_bytes * len(others) <= _MOST_WAITING_BYTES:
             n_done += len(run)
-            for other, its_features in others:
-                its_features.append(other.transform(run))
+            for other in others:
+                other.add(run)
     return n_done
 
 
-def _count_bytes(features: Any) -> int:
-    return sum(getattr(utterance, "nbytes", 0) for utterance in features)
+def _is_normaliser(step: Any) -> bool:
+    return getattr(step, "gives_frames", False) and not get_tags(step).requires_fit
 
 
 def _starts_with_audio(system: Any) -> bool:

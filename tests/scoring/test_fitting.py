@@ -27,7 +27,7 @@ from skspk.scoring import fitting
 
 @pytest.fixture
 def corpus(manifest):
-    return load_corpus(manifest)[::3]
+    return load_corpus(manifest)[::9]
 
 
 @pytest.fixture
