@@ -9,8 +9,9 @@ import pytest
 import scipy.fft
 import soundfile
 import soxr
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.signal import lfilter
+from scipy.signal import lfilter, savgol_filter
 from sklearn.exceptions import NotFittedError
 from sklearn.mixture import GaussianMixture
 
@@ -48,10 +49,14 @@ def features_of(audio, **settings):
     return CepstralFeatures(**settings).fit_transform([audio])[0]
 
 
+def centred_frames(samples, length, step):
+    frames = sliding_window_view(np.float64(samples), length)[::step].T
+    return frames - frames.mean(axis=0)
+
+
 @pytest.mark.parametrize("scale", ["mel", "linear"])
 def test_cepstra_and_deltas_match_librosa_and_scipy(noise, scale):
-    frames = librosa.util.frame(noise.astype(np.float64), frame_length=400, hop_length=160)
-    frames = frames - frames.mean(axis=0)
+    frames = centred_frames(noise, 400, 160)
     frames -= 0.97 * np.vstack([frames[:1], frames[:-1]])
     power = np.abs(scipy.fft.rfft(frames * np.hamming(400)[:, None], 512, axis=0)) ** 2
     if scale == "mel":
@@ -59,9 +64,10 @@ def test_cepstra_and_deltas_match_librosa_and_scipy(noise, scale):
     else:
         edges, hertz = np.linspace(20, 7600, 42), np.linspace(0, 8000, 257)
         filters = np.array([np.interp(hertz, edges[i : i + 3], [0, 1, 0]) for i in range(40)])
-    cepstra = librosa.feature.mfcc(S=np.log(filters @ power), n_mfcc=20)[1:]
-    deltas = librosa.feature.delta(cepstra, width=5, mode="nearest")
-    doubles = librosa.feature.delta(deltas, width=5, mode="nearest")
+    # librosa.feature makes these same calls, but importing it compiles dozens of kernels.
+    cepstra = scipy.fft.dct(np.log(filters @ power), axis=0, norm="ortho")[1:20]
+    deltas = savgol_filter(cepstra, 5, polyorder=1, deriv=1, mode="nearest")
+    doubles = savgol_filter(deltas, 5, polyorder=1, deriv=1, mode="nearest")
     found = features_of((noise, 16000), scale=scale, vad=False, delta_order=2)
     assert_allclose(found, np.vstack([cepstra, deltas, doubles]).T, atol=2e-3)
 
@@ -169,8 +175,7 @@ def test_the_cache_serves_any_subset_and_is_never_stale(tmp_path, noise, count_c
 def test_band_powers_match_numpy_for_any_framing(noise, length, step, monkeypatch):
     framing, bank = Framing(8000, length, step, 0, False), Bank("linear", 3, 0, 4e3)
     audio = Mono(noise[: length + 299 * step], 8000)
-    frames = librosa.util.frame(np.float64(audio.samples), frame_length=length, hop_length=step)
-    frames = frames - frames.mean(axis=0)
+    frames = centred_frames(audio.samples, length, step)
     power = np.abs(np.fft.rfft(frames * np.hamming(length)[:, None], framing.n_fft, axis=0)) ** 2
     expected = make_filters(framing, bank).weights @ power
     for most_kept in (1000, 0):
