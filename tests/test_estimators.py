@@ -167,7 +167,7 @@ def test_a_parallel_search_equals_a_serial_one_and_pickles(system, voices, steps
 def test_metadata_is_routed_through_a_search(system, voices):
     with sklearn.config_context(enable_metadata_routing=True):
         normalizer = ScoreNormalizer(system())
-        verifier = Verifier(normalizer)
+        verifier = Verifier(normalizer, n_channels=20)
         grid = {"estimator__method": ["t", "s"]}
         search = GridSearchCV(verifier, grid, scoring=eer_scorer, cv=SessionKFold(2), n_jobs=2)
         search.fit(voices.data, voices.target, groups=voices.session, speakers=voices.speaker)

@@ -116,7 +116,7 @@ def test_a_frozen_system_is_only_calibrated(system, train, test):
 
 @pytest.fixture(scope="module")
 def verifier(system, train):
-    return Verifier(system()).fit(train.data, train.target)
+    return Verifier(system(), n_channels=20).fit(train.data, train.target)
 
 
 def test_simulated_trials_leave_the_system_as_plain_fitting_would(verifier, system, train, test):
@@ -134,7 +134,7 @@ def test_one_stereo_recording_of_one_speaker_is_enough_with_a_background(system,
 
     rows = np.append(np.flatnonzero(train.target == "-1"), np.flatnonzero(train.target != "-1")[0])
     gmm = system(MAPAdaptedGMM(UBM(32))).set_params(cepstralfeatures__channel=1)
-    verifier = Verifier(gmm).fit(on_the_right(train.data[rows]), train.target[rows])
+    verifier = Verifier(gmm, n_channels=20).fit(on_the_right(train.data[rows]), train.target[rows])
     llrs, own = (
         verifier.decision_function(on_the_right(test.data)),
         test.target == train.target[rows[-1]],
