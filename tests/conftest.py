@@ -10,6 +10,11 @@ from skspk.datasets import load_corpus, make_voices
 from skspk.io import read_audio
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the longest tests, or one worker would still be at them when the other is done."""
+    items.sort(key=lambda item: item.path.name != "test_real_speech.py")
+
+
 @pytest.fixture(scope="session")
 def voices():
     return make_voices()
@@ -76,15 +81,21 @@ def benchmark_modules(shared_data, pytestconfig):
 
 
 @pytest.fixture(scope="session")
-def readers(librispeech):
-    """Three readers' samples, each from an enrolment session and from later ones."""
+def read_speech(librispeech):
+    """Gives the first seconds of a reader's files in one role, end to end."""
 
-    def read(speaker, role):
+    def read(speaker, role, seconds):
         paths = librispeech.data[(librispeech.speaker == speaker) & (librispeech.role == role)]
-        return np.concatenate([read_audio(path)[0] for path in paths[:9]])[: 30 * 16000]
+        return np.concatenate([read_audio(path)[0] for path in paths[:9]])[: seconds * 16000]
 
+    return read
+
+
+@pytest.fixture(scope="session")
+def readers(librispeech, read_speech):
+    """Three readers' samples, each from an enrolment session and from later ones."""
     names = np.unique(librispeech.speaker[librispeech.role == "enroll"])[[1, 9, 21]]
-    return [(read(name, "enroll"), read(name, "test")) for name in names]
+    return [(read_speech(name, "enroll", 30), read_speech(name, "test", 30)) for name in names]
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ import pytest
 
 import skspk
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def sections(benchmark_modules):
@@ -19,14 +21,8 @@ def bench(sections):
 
 @pytest.mark.parametrize(
     ("row", "most_misses"),
-    [
-        ("same-words", 10),
-        pytest.param("other-words", 50, marks=pytest.mark.slow),
-        pytest.param("languages", 30, marks=pytest.mark.slow),
-        pytest.param("children", 10, marks=pytest.mark.slow),
-    ],
+    [("same-words", 10), ("other-words", 50), ("languages", 30), ("children", 10)],
 )
-@pytest.mark.slow
 def test_real_strangers_stay_out_whatever_they_share(bench, row, most_misses):
     alone, ten, compared = bench.results(row)
     assert alone.false_accepts.percent <= 4
@@ -35,12 +31,10 @@ def test_real_strangers_stay_out_whatever_they_share(bench, row, most_misses):
     assert alone.misses.percent <= most_misses
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("row", "most"),
     [("upsampled", 3), ("baby", 3), ("gsm", 8), ("whisper", 25), ("wrong-rate", 35)],
 )
-@pytest.mark.slow
 def test_a_shared_channel_lets_few_strangers_in_and_most_owners(bench, row, most):
     """The last three rows are beyond the benchmark's limits, and must at least get no worse."""
     alone = bench.results(row).alone

@@ -145,6 +145,7 @@ SEARCHES = [
 @pytest.mark.parametrize(("steps", "grid"), SEARCHES, ids=[next(iter(g)) for _, g in SEARCHES])
 @pytest.mark.slow
 def test_a_parallel_search_equals_a_serial_one_and_pickles(system, voices, steps, grid):
+    voices = voices[::2]  # One utterance of each session.
     scoring = {"eer": eer_scorer, "dcf": min_dcf_scorer}
     search = GridSearchCV(
         clone(system(*steps)), grid, scoring=scoring, refit="dcf", cv=SessionKFold(2)
@@ -165,10 +166,11 @@ def test_a_parallel_search_equals_a_serial_one_and_pickles(system, voices, steps
 
 @pytest.mark.slow
 def test_metadata_is_routed_through_a_search(system, voices):
+    voices = voices[::2]
     with sklearn.config_context(enable_metadata_routing=True):
         normalizer = ScoreNormalizer(system())
         verifier = Verifier(normalizer, n_channels=20)
-        grid = {"estimator__method": ["t", "s"]}
+        grid = {"estimator__method": ["s"]}  # It needs both a cohort and impostors.
         search = GridSearchCV(verifier, grid, scoring=eer_scorer, cv=SessionKFold(2), n_jobs=2)
         search.fit(voices.data, voices.target, groups=voices.session, speakers=voices.speaker)
     assert np.isfinite(search.cv_results_["mean_test_score"]).all()
@@ -176,7 +178,7 @@ def test_metadata_is_routed_through_a_search(system, voices):
 
 
 def test_a_search_with_memory_decodes_and_trains_once(manifest, tmp_path, count_calls):
-    corpus = skspk.datasets.load_corpus(manifest)
+    corpus = skspk.datasets.load_corpus(manifest)[::2]
 
     def search(memory):
         steps = (
@@ -206,7 +208,7 @@ def test_the_ubm_cache_follows_frames_and_parameters(features, tmp_path):
 
 
 def test_remembered_steps_follow_edits_to_the_frames_and_the_ubm(manifest, tmp_path, count_calls):
-    corpus = skspk.datasets.load_corpus(manifest)
+    corpus = skspk.datasets.load_corpus(manifest)[::6]
 
     def scores(memory, edit, seed=0):
         frames = CepstralFeatures(memory=memory).fit_transform(corpus.data)

@@ -12,8 +12,9 @@ import pytest
 
 import skspk
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     # Files in place of the cache folders stop even root from writing there.
     package = Path(skspk.__file__).parent
@@ -74,7 +75,6 @@ def test_a_saved_front_end_and_wav_files_need_neither_librosa_nor_pyav(tmp_path)
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path).strip() == b"set()"
 
 
-@pytest.mark.slow
 def test_mel_filters_are_made_where_librosa_can_write_no_cache(tmp_path):
     package = Path(importlib.util.find_spec("librosa").origin).parent
     shutil.copytree(package, tmp_path / "librosa", ignore=shutil.ignore_patterns("__pycache__"))

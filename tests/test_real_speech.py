@@ -34,9 +34,10 @@ def test_warping_and_mean_map(cepstra, trials_of):
     assert min_dcf(*trials) <= 0.18
 
 
-def test_weights_alone(librispeech, cepstra, trials_of):
+def test_weights_alone(librispeech, cepstra, trials_of, tmp_path):
     X = skspk.CMSTransformer(with_std=True).transform(cepstra)
-    ubm = UBM(1024).fit(X[librispeech.role == "background"])
+    # With a memory, the criteria share one alignment of the tests.
+    ubm = UBM(1024, memory=tmp_path).fit(X[librispeech.role == "background"])
     for criterion in ("mle", "map", "mmie", "mmie_approx"):
         assert equal_error_rate(*trials_of(MMIEWeightGMM(ubm, criterion=criterion), X)) <= 0.15
     svm = make_pipeline(skspk.GMMWeightSupervector(ubm), LinearSVC())

@@ -21,21 +21,15 @@ def channels(benchmark_modules):
 
 
 @pytest.fixture(scope="module")
-def material(benchmark_modules):
-    return import_module("benchmarks.decisions.material")
-
-
-@pytest.fixture(scope="module")
 def empty():
     return skspk.load_pretrained().set_params(false_accept_rate=0.01)
 
 
 @pytest.fixture(scope="module")
-def people(material):
+def people(librispeech, read_speech):
     """Six readers: 15 s to enrol on, and 5 s of another session."""
-    readers = material.readers()
-    names = list(readers.enrolment)[:N_PEOPLE]
-    return [(readers.enrolment[name], readers.sessions[name][0][: 5 * RATE]) for name in names]
+    names = np.unique(librispeech.speaker[librispeech.role == "enroll"])[1::2][:N_PEOPLE]
+    return [(read_speech(name, "enroll", 15), read_speech(name, "test", 5)) for name in names]
 
 
 def as_clips(samples, n_clips=1):
