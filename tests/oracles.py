@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import logsumexp, softmax
-from scipy.stats import norm
 
 from skspk import UBM
 
@@ -13,7 +12,8 @@ def parameters(ubm):
 
 def log_joint(frames, weights, means, variances):
     frames = np.asarray(frames, np.float64)
-    return np.log(weights) + norm.logpdf(frames[:, None], means, np.sqrt(variances)).sum(axis=2)
+    squares = [(frames - m) ** 2 @ (1 / v) for m, v in zip(means, variances, strict=True)]
+    return np.log(weights) - (np.log(2 * np.pi * variances).sum(axis=1) + np.array(squares).T) / 2
 
 
 def posteriors(frames, *model):
@@ -30,7 +30,8 @@ def moments(frames, *model):
     counts = gamma.sum(axis=0)
     shares = gamma / np.maximum(counts, 1e-300)
     means = shares.T @ frames
-    return counts, means, np.einsum("tc,tcf->cf", shares, (frames[:, None] - means) ** 2)
+    variances = [own @ (frames - mean) ** 2 for own, mean in zip(shares.T, means, strict=True)]
+    return counts, means, np.array(variances)
 
 
 def map_adapt(frames, prior, relevance, n_iter, parts):
@@ -52,10 +53,14 @@ def map_adapt(frames, prior, relevance, n_iter, parts):
 
 
 def score(frames, speaker, ubm, n_top=None):
+    return log_ratios(frames, speaker, ubm, n_top).mean()
+
+
+def log_ratios(frames, speaker, ubm, n_top):
     above, below = log_joint(frames, *speaker), log_joint(frames, *ubm)
     top = np.argsort(-below, axis=1)[:, :n_top]
     above, below = (logsumexp(np.take_along_axis(x, top, 1), axis=1) for x in (above, below))
-    return np.mean(above - below)
+    return above - below
 
 
 def random_ubm(n_components, n_features, seed=0, spread=1.0, offset=0.0, scale=1.0):

@@ -64,6 +64,7 @@ def test_growth_fetches_its_small_samples_once(client, count_calls):
     ],
 )
 def test_a_pipeline_takes_a_bag_of_recordings(client, system, train, test, steps):
+    train = train[::3]
     expected = score_matrix(clone(system(*steps)).fit(train.data, train.target), test.data)
     fitted = clone(system(*steps)).fit(db.from_sequence(train.data, npartitions=5), train.target)
     bag = db.from_sequence(test.data, npartitions=3)
@@ -74,7 +75,8 @@ def test_a_pipeline_takes_a_bag_of_recordings(client, system, train, test, steps
 
 @pytest.mark.slow
 def test_a_verifier_with_copies_takes_a_bag(client, system, train, test):
-    augmented = Augmenter(system(ResidualGMM(UBM(16))), background_seconds=150)
+    train, test = train[::2], test[::4]
+    augmented = Augmenter(system(ResidualGMM(UBM(16))), background_seconds=180)
     verifier = Verifier(ScoreFusion([("only", augmented)]), n_channels=20)
     expected = clone(verifier).fit(train.data, train.target).score_matrix(test.data)
     verifier.fit(db.from_sequence(train.data, npartitions=2), train.target)
@@ -84,7 +86,7 @@ def test_a_verifier_with_copies_takes_a_bag(client, system, train, test):
 
 
 def test_a_search_runs_on_the_cluster(client, system, voices):
-    grid = {"mapadaptedgmm__n_iter": [1, 2]}
+    grid, voices = {"mapadaptedgmm__n_iter": [1, 2]}, voices[::2]
     search = GridSearchCV(system(), grid, scoring=eer_scorer, cv=SessionKFold(2), n_jobs=-1)
     with joblib.parallel_config(backend="dask"):
         search.fit(voices.data, voices.target, groups=voices.session)

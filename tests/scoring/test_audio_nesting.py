@@ -138,7 +138,8 @@ def test_a_wrapper_of_audio_enrols_again_in_parts_after_saving(few_voices, names
 def test_steps_from_outside_the_package_work_under_every_wrapper(voices, train, test):
     own = make_pipeline(Loudness(), NearestMean())
     system = Verifier(
-        Augmenter(ScoreFusion([("own", ScoreNormalizer(own, "s"))]), background_seconds=200)
+        Augmenter(ScoreFusion([("own", ScoreNormalizer(own, "s"))]), background_seconds=200),
+        n_channels=20,
     )
     system.fit(train.data, train.target)
     normalizer = system.estimator_.estimator_.named_estimators_.own

@@ -28,11 +28,13 @@ def normalizer(classifier=MAPAdaptedGMM, n_features=13, n_cohort=N_COHORT, **opt
 
 def t_norm(fitted, tests):
     """By the definition, in float64."""
+    frames, ends = np.vstack(tests), np.cumsum([len(x) for x in tests])[:-1]
 
     def scores(gmm):
         models = list(zip(gmm.weights_, gmm.means_, gmm.covariances_, strict=True))
         ubm = oracles.parameters(gmm.ubm_)
-        return np.array([[oracles.score(x, m, ubm, gmm.n_top) for m in models] for x in tests])
+        ratios = np.column_stack([oracles.log_ratios(frames, m, ubm, gmm.n_top) for m in models])
+        return np.array([own.mean(axis=0) for own in np.split(ratios, ends)])
 
     cohort = scores(fitted.cohort_)
     return (scores(fitted.estimator_) - cohort.mean(axis=1)[:, None]) / cohort.std(axis=1)[:, None]
@@ -95,13 +97,14 @@ def test_far_frames_overflow_nothing_and_leave_their_neighbours_alone():
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="These are x86's instructions.")
 @pytest.mark.parametrize("features", ["", "+avx2,+fma"][: 1 + HAS_AVX2])
 @pytest.mark.slow
-def test_older_processors_give_the_same_scores(features, tmp_path):
+def test_older_processors_give_the_same_scores(features, cache):
     fitted, tests = normalizer()
     code = (
         "import pickle, sys; fitted, tests = pickle.load(sys.stdin.buffer); "
         "pickle.dump(fitted.score_matrix(tests), sys.stdout.buffer)"
     )
-    target = {"CPU_NAME": "x86-64", "CPU_FEATURES": features, "CACHE_DIR": str(tmp_path)}
+    folder = cache.mkdir(f"kernels{features}")  # Later runs compile only what has changed.
+    target = {"CPU_NAME": "x86-64", "CPU_FEATURES": features, "CACHE_DIR": str(folder)}
     output = subprocess.check_output(
         [sys.executable, "-c", code],
         input=pickle.dumps((fitted, tests)),
