@@ -1,6 +1,6 @@
 """Enrolling and scoring through a calibration, with all that it needs to know of the audio."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -25,7 +25,7 @@ from skspk.features.analysis import Analysis
 from skspk.features.recordings import Recordings, list_recordings, map_recordings, source_of
 from skspk.features.stretches import Stretches
 from skspk.gmm.mixture import Array
-from skspk.scoring.runs import analysed_runs, common_reader
+from skspk.scoring.runs import analysed_runs, common_reader, is_analysed, map_runs
 from skspk.scoring.systems import audio_front_end, first_steps, scores_by_dot_product
 from skspk.scoring.wrappers.base import SystemWrapper
 
@@ -44,14 +44,23 @@ class CalibratedSystem(SystemWrapper):
         """The step that reads the audio for all the others, if one can."""
         return common_reader(first_steps(self))
 
-    def _runs(self, X: Any) -> Iterator[Any]:
-        """Yield a few recordings at a time, each analysed, and without its tones."""
+    def _read(self, X: Any) -> Iterator[Any]:
         check_number(self, "max_seconds", above=0, optional=True)
-        meter, most = self.quality_meter_, self.max_seconds or np.inf
-        for run in analysed_runs(self._reader(), meter.analyser if meter else None, X, most):
-            if meter is not None and _is_analysed(run):
-                run = Recordings(map_recordings(lambda _, clip: meter.tones.apply(clip), run))
-            yield run
+        analyser = self.quality_meter_.analyser if self.quality_meter_ else None
+        return analysed_runs(self._reader(), analyser, X, self.max_seconds or np.inf)
+
+    def _without_tones(self, run: Any) -> Any:
+        if (meter := self.quality_meter_) is None or not is_analysed(run):
+            return run
+        return Recordings(map_recordings(lambda _, clip: meter.tones.apply(clip), run))
+
+    def _runs(self, X: Any) -> Iterator[Any]:
+        """Yield some recordings at a time, each analysed, and without its tones."""
+        return map(self._without_tones, self._read(X))
+
+    def _map(self, work: Callable[[Any, int], Any], X: Any) -> list[Any]:
+        """The same as `map_runs` over `_runs`."""
+        return map_runs(lambda run, first: work(self._without_tones(run), first), self._read(X))
 
     def _measure(self, run: Any, *enrolment: Any) -> tuple[Array, Probes]:
         if (meter := self.quality_meter_) is None:
@@ -59,11 +68,11 @@ class CalibratedSystem(SystemWrapper):
             return quality, Probes([[np.empty(0)] * len(quality)])
         return meter.measure(audio_front_end(self) or AudioFrontEnd(), run, *enrolment)
 
-    def _probes_of(self, run: Any, to_enrol: bool, allow_brief: bool = False) -> Probes:
+    def _probes_of(self, run: Any, to_enrol: bool = False, allow_brief: bool = False) -> Probes:
         if not to_enrol or self.calibration_.side_information is None:
             measures = self._measure(run)
             return Probes([super().make_probes(run), *measures])
-        if _is_analysed(run):  # It is refused as not speech, before a front end finds other faults.
+        if is_analysed(run):  # It is refused as not speech, before a front end finds other faults.
             self._check_speech(run, np.arange(len(run)), allow_brief)
         inner = super().make_probes(run)
         return Probes([inner, *self._measure(run, self.trained_[0], inner, allow_brief)])
@@ -86,10 +95,10 @@ class CalibratedSystem(SystemWrapper):
 
     def make_probes(self, X: Any) -> Probes:
         """Refuse what is not speech. Give the system's probes, their quality and outlines."""
-        return join_rows([self._probes_of(run, to_enrol=True) for run in self._runs(X)])
+        return join_rows(self._map(lambda run, _: self._probes_of(run, to_enrol=True), X))
 
     def _probes_to_test(self, X: Any) -> Probes:
-        return join_rows([self._probes_of(run, to_enrol=False) for run in self._runs(X)])
+        return join_rows(self._map(lambda run, _: self._probes_of(run), X))
 
     def accumulate(self, X: Any) -> Probes:
         """Give the same three as statistics that add."""
@@ -111,8 +120,8 @@ class CalibratedSystem(SystemWrapper):
         Only a system that scores by a dot product has this, as the default one does.
         """
         self._enrolled()
-        runs = (self._probes_of(run, to_enrol=False) for run in self._runs(X))
-        return np.concatenate([self._classifier.embed(probes[0]) for probes in runs])
+        embed = self._classifier.embed
+        return np.concatenate(self._map(lambda run, _: embed(self._probes_of(run)[0]), X))
 
     @available_if(lambda self: hasattr(self, "transform"))
     def fit_transform(self, X: Any, y: ArrayLike, **metadata: Any) -> Array:
@@ -193,21 +202,21 @@ class CalibratedSystem(SystemWrapper):
 
     def _try(self, X: Any, models: Models, claims: Rows | None) -> tuple[Array, Array]:
         """Each test's row of normalised scores, against its claim or everyone; and its seconds."""
-        parts: list[tuple[Array, Array]] = []
-        for run in self._runs(X):
-            scores, seconds = self._try_whole(run, models, claims)
-            for row, rest, columns in self._without_repeats(run, scores, models, claims):
-                speakers = columns if claims is None else claims[[row]]
-                probes = self._probes_of([rest], to_enrol=False)
+
+        def of_run(run: Any, first: int) -> tuple[Array, Array]:
+            own = None if claims is None else claims[first:]
+            scores, seconds = self._try_whole(run, models, own)
+            for row, rest, columns in self._without_repeats(run, scores, models, own):
+                speakers = columns if own is None else own[[row]]
                 cells = np.zeros(len(speakers), np.intp), speakers
-                scores[row, columns] = self._normalized(probes, models, cells)
-            parts.append((scores, seconds))
-            claims = None if claims is None else claims[len(scores) :]
-        scores, seconds = map(np.concatenate, zip(*parts, strict=True))
+                scores[row, columns] = self._normalized(self._probes_of([rest]), models, cells)
+            return scores, seconds
+
+        scores, seconds = map(np.concatenate, zip(*self._map(of_run, X), strict=True))
         return scores, seconds
 
     def _try_whole(self, run: Any, models: Models, claims: Rows | None) -> tuple[Array, Array]:
-        probes = self._probes_of(run, to_enrol=False)
+        probes = self._probes_of(run)
         seconds = Quality.of(probes[1]).seconds
         if not models:
             return np.empty((len(seconds), 0)), seconds
@@ -248,7 +257,3 @@ class CalibratedSystem(SystemWrapper):
         if hasattr(self, "transform"):
             tags.transformer_tags = TransformerTags(preserves_dtype=[])
         return tags
-
-
-def _is_analysed(run: Any) -> bool:
-    return isinstance(run, Recordings) and isinstance(run[0], Analysis)

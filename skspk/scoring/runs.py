@@ -1,11 +1,12 @@
 """Reading and analysing each recording once, for all the front ends of a system."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from skspk._base.cluster import is_dask
+from skspk._runtime.threads import spare_threads, thread_map
 from skspk.features import AudioFrontEnd
 from skspk.features.analysis import Analyser, Analysis
 from skspk.features.recordings import Recordings, list_recordings
@@ -15,6 +16,8 @@ from skspk.scoring.systems import first_steps
 # Bounds the audio and the spectrograms that are held at one time.
 _SECONDS_AT_ONCE = 450
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 4, 128
+# So few stay in the processor's cache from the first stage to the last.
+_IN_ONE_THREAD = 6
 
 
 def common_reader(steps: list[Any]) -> AudioFrontEnd | None:
@@ -55,7 +58,30 @@ def analysed_runs(
     while len(rows := np.arange(start, min(start + size, len(recordings)))):
         run = zip(reader.read_rows(recordings, rows, max_seconds), rows.tolist(), strict=True)
         analyses = Recordings(Analysis.of(audio, analyser, recordings[i], i) for audio, i in run)
-        yield analyses
         seconds = np.mean([len(samples) / rate for samples, rate in analyses])
+        yield analyses
         start += size
         size = int(np.clip(_SECONDS_AT_ONCE / seconds, 2, min(4 * size, _MOST_AT_ONCE)))
+
+
+def is_analysed(run: Any) -> bool:
+    """Whether a run is of analyses, and not some input as it was given."""
+    return isinstance(run, Recordings) and isinstance(run[0], Analysis)
+
+
+def map_runs(work: Callable[[Any, int], Any], runs: Iterable[Any]) -> list[Any]:
+    """Give ``work`` a few analyses at a time, in threads, with the place of the first.
+
+    A thread takes its few through every stage, so that none waits for another between stages.
+    """
+    results, start = [], 0
+    for run in runs:
+        with spare_threads() as n_threads:
+            if not is_analysed(run):
+                return [work(run, 0)]
+            size = min(-(-len(run) // n_threads), _IN_ONE_THREAD)
+            few = {start + i: Recordings(run[i : i + size]) for i in range(0, len(run), size)}
+            start += len(run)
+            run.clear()  # Each analysis is then freed as soon as it has been used.
+            results += thread_map(lambda first, few=few: work(few.pop(first), first), list(few))
+    return results

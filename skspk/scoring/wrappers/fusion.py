@@ -15,6 +15,7 @@ from skspk.gmm.mixture import Array
 from skspk.scoring.calibration import ScoreCalibrator
 from skspk.scoring.fitting import fit_systems
 from skspk.scoring.routing import Metadata
+from skspk.scoring.runs import map_runs
 from skspk.scoring.session_trials import session_trials
 from skspk.scoring.systems import accumulate, classifier_of, make_probes, with_models
 from skspk.scoring.wrappers.base import SystemWrapper, models_from, scores_from
@@ -89,9 +90,10 @@ class ScoreFusion(SystemWrapper):
         return self._in_each(accumulate, X)
 
     def _in_each(self, work: Callable[[Any, Any], Any], X: Any) -> Probes:
-        with spare_threads():
-            runs = [Probes(work(system, run) for system in self.trained_) for run in self._runs(X)]
-        return join_rows(runs)
+        def of_run(run: Any, _: int) -> Probes:
+            return Probes(work(system, run) for system in self.trained_)
+
+        return join_rows(map_runs(of_run, self._runs(X)))
 
     def compensate(self, statistics: Probes) -> Probes:
         """Make a probe of each sum of statistics."""
