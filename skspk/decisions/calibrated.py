@@ -150,11 +150,16 @@ class CalibratedSystem(SystemWrapper):
         X = list_recordings(X)
         rows, labels = np.arange(len(X)) if rows is None else rows, check_labels(labels, len(X))
         probes, kept = [], []
-        for run, own in screen_enrolment(meter, self._runs(X), labels, rows, earlier):
-            probes.append(self._probes_of(run, to_enrol=True, allow_brief=True))
-            kept += own
+
+        def of_run(run: Any, _: int) -> Probes:
+            own = self._probes_of(run, to_enrol=True, allow_brief=True)
             if not force:
                 map_recordings(lambda _, clip: refuse_two_voices(self.trained_[0], clip), run)
+            return own
+
+        for run, places in screen_enrolment(meter, self._runs(X), labels, rows, earlier):
+            probes += map_runs(of_run, [run])
+            kept += places
         if not kept:
             return None, labels[:0]
         joined = join_rows(probes)

@@ -13,7 +13,7 @@ from skspk._base.models import Models
 from skspk.decisions.enrolment import digest
 from skspk.decisions.quality import Quality, QualityMeter
 from skspk.features.analysis import Analysis
-from skspk.features.recordings import Recordings
+from skspk.features.recordings import Recordings, map_recordings
 from skspk.features.speech import LEAST_SECONDS
 from skspk.gmm.mixture import Array
 
@@ -25,26 +25,32 @@ def screen_enrolment(
 
     The clips are ``rows`` of the caller's list, and an error names them so.
     """
-    heard: dict[Any, tuple[set[int], NDArray]] = {}
-    clips, n_clips = enumerate(labels.tolist()), Counter(labels.tolist())
+    first, n_clips = 0, Counter(names := labels.tolist())
+    known = {
+        label: (set(earlier[label]["clips"][:, 0].tolist()), earlier[label]["sound"])
+        for label in n_clips
+        if label in earlier
+    }
+
+    def identify(i: int, clip: Analysis) -> int | None:
+        """One that is not speech goes on, to be refused, and a speaker's only clip repeats none."""
+        is_alone = n_clips[label := names[first + i]] == 1 and label not in earlier
+        return None if is_alone or clip.speech.problem else digest(meter.wording.outline(clip)[0])
+
     for run in runs:
-        kept, places = Recordings(), []
-        for clip, (place, label) in zip(run, clips, strict=False):
-            clip.row = int(rows[place])
-            if label not in heard:
-                model = earlier.get(label)
-                keys = set() if model is None else set(model["clips"][:, 0].tolist())
-                heard[label] = keys, meter.repeats.empty if model is None else model["sound"]
-            keys, sound = heard[label]
-            # One that is not speech goes on, to be refused, and a speaker's only clip repeats none.
-            if not clip.speech.problem and n_clips[label] + len(keys) > 1:
-                key = digest(meter.wording.outline(clip)[0])
-                if key in keys or (clip := meter.repeats.without(clip, sound)) is None:
+        for clip, row in zip(run, rows[first:].tolist(), strict=False):
+            clip.row = row
+        kept, places, keys = Recordings(), [], map_recordings(identify, run)
+        for place, (clip, key) in enumerate(zip(run, keys, strict=True), first):
+            if key is not None:
+                seen, sound = known.get(label := names[place]) or (set(), meter.repeats.empty)
+                if key in seen or (clip := meter.repeats.without(clip, sound)) is None:
                     continue
                 sound = meter.repeats.merge([sound, meter.repeats.fingerprint(clip)])
-                heard[label] = keys | {key}, sound
+                known[label] = seen | {key}, sound
             kept.append(clip)
             places.append(place)
+        first += len(run)
         if kept:
             yield kept, places
 
