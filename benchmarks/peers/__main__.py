@@ -91,7 +91,9 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if not arguments.manifest.exists():
         parser.error(f"{arguments.manifest} does not exist. Name a corpus with --manifest.")
-    if {"verify", "clip", "embed"} & {*arguments.jobs} and not arguments.network.exists():
+    if {"verify", "clip", "enrol", "enrol-one", "embed"} & {
+        *arguments.jobs
+    } and not arguments.network.exists():
         parser.error(f"{arguments.network} does not exist. Name a network with --network.")
     if not 1 <= arguments.cores <= len(os.sched_getaffinity(0)):
         parser.error(f"--cores must be from 1 to {len(os.sched_getaffinity(0))}.")

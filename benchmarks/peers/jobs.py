@@ -313,6 +313,20 @@ class Jobs:
                 _judge(run, int(not run.measured.result), 0, "rejections of the true speaker")
             yield run
 
+    def enrol(self, n_clips: int) -> Iterator[Run]:
+        paths, speakers = self._trials[0]
+        own = [path for path, name in zip(paths, speakers, strict=True) if name == speakers[0]]
+        clips = np.split(np.concatenate(take(map(_waveform, own), 15 * RATE)), n_clips)
+        (ours, _), (peer, network) = self._verifiers()
+        for run, options in [
+            (ours, {}),
+            (replace(peer, settings="a clip at a time"), network | {"in_streams": False}),
+            (replace(peer, settings="a stream a core"), network | {"in_streams": True}),
+        ]:
+            if self._run(run, "enrol", clips=clips, rate=RATE, **options).measured:
+                _judge(run, abs(run.measured.result - 1), 0, "models too many or too few")
+            yield run
+
     def _verifiers(self) -> list[tuple[Run, dict[str, str]]]:
         peer = Run(SHERPA, Path(self.network).name)
         return [(Run(OURS, "load_pretrained()"), {}), (peer, {"network": self.network})]
@@ -445,5 +459,7 @@ JOBS = {
     "plda": Job("Score {trials:,} PLDA trials, {rank} dimensions", Jobs.plda, 35, 100),
     "verify": Job("Default verifier, {test_files} files to scores", Jobs.verify, 6, 10),
     "clip": Job(f"Default verifier, one {CLIP_SECONDS} s clip", Jobs.clip, 4.5, 10),
+    "enrol": Job("Default verifier, enrolling on 3 × 5 s", partial(Jobs.enrol, n_clips=3), 2, 5),
+    "enrol-one": Job("Default verifier, enrolling on 15 s", partial(Jobs.enrol, n_clips=1), 2, 5),
     "embed": Job("NeuralEmbedder, files to embeddings", Jobs.embed, 1.25, 2),
 }

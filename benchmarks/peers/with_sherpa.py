@@ -50,3 +50,14 @@ def clip(network: str, enrolment: list[str], samples: NDArray, rate: int) -> Wor
     embed_clip = _embedder(network, n_cores())
     direction = speaker_directions(_file_embedder(network)(enrolment), [""] * len(enrolment))
     return lambda: cosine_scores(np.array([embed_clip(samples, rate)]), direction)[0, 0] > 0.5
+
+
+def enrol(network: str, clips: list[NDArray], rate: int, in_streams: bool) -> Work:
+    embed_clip = _embedder(network, 1 if in_streams else n_cores())
+    each = on_all_cores if in_streams else map
+
+    def work() -> int:
+        vectors = np.array(list(each(lambda samples: embed_clip(samples, rate), clips)))
+        return len(speaker_directions(vectors, [""] * len(clips)))
+
+    return work

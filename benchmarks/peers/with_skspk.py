@@ -1,5 +1,7 @@
 """skspk, through its public API, with validation and default settings."""
 
+import copy
+
 from numpy.typing import NDArray
 
 import skspk
@@ -82,3 +84,8 @@ def verify(enrolment: list[str], speakers: list[str], paths: list[str]) -> Work:
 def clip(enrolment: list[str], samples: NDArray, rate: int) -> Work:
     verifier = skspk.enroll(skspk.load_pretrained(), enrolment, ["ann"] * len(enrolment))
     return lambda: verifier.verify([(samples, rate)], "ann")[0]
+
+
+def enrol(clips: list[NDArray], rate: int) -> Work:
+    empty, recordings = skspk.load_pretrained(), [(samples, rate) for samples in clips]
+    return lambda: len(skspk.enroll(copy.copy(empty), recordings, "ann").classes_)
