@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skspk._base.messages import quote
 from skspk._base.validation import check_number
+from skspk.features.front_end import taking_recordings
 from skspk.pretrained import Verifier, load_pretrained
 
 
@@ -36,7 +37,4 @@ class VerifierUser(BaseEstimator):
         return type(self)(verifier, **{k: clone(v, safe=False) for k, v in settings.items()})
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.one_d_array = tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        return tags
+        return taking_recordings(super().__sklearn_tags__())

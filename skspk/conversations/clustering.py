@@ -58,10 +58,8 @@ def _most_voted(votes: Array, n_speaking: Array) -> NDArray[np.bool_]:
 
 def link(speakers: list[Speaker], clustering: Clustering) -> NDArray[np.intp]:
     """Give one number to those, of different parts or channels, who are one person."""
-    vectors, seconds = (
-        np.array([s.vector for s in speakers]),
-        np.array([s.seconds for s in speakers]),
-    )
+    vectors = np.array([speaker.vector for speaker in speakers])
+    seconds = np.array([speaker.seconds for speaker in speakers])
     with spare_threads():
         scores = (vectors @ vectors.T).astype(np.float64)
     np.fill_diagonal(scores, [speaker.own_score for speaker in speakers])

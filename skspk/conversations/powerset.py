@@ -45,9 +45,8 @@ class SegmentationNetwork(Runtime):
         """A segment for each speaker of each window. Windows overlap by half, and are blended."""
         n_frames, windows = count_frames(analysis), self._speakers_in_windows(analysis)
         taper = np.hamming(_WINDOW_FRAMES).astype(np.float32)
-        coverage = np.zeros(
-            _DELAY_FRAMES + len(windows) * _STEP_FRAMES + _WINDOW_FRAMES, np.float32
-        )
+        size = _DELAY_FRAMES + len(windows) * _STEP_FRAMES + _WINDOW_FRAMES
+        coverage = np.zeros(size, np.float32)
         curves: list[NDArray] = []
         stretches, owners, numbers = [], [], []
         for number, speakers in enumerate(windows):
@@ -58,9 +57,9 @@ class SegmentationNetwork(Runtime):
                 own = _stretches_of(speaks, speakers.sum(axis=1) == 1)
                 stretches += [(first + runs) * FRAME_SECONDS for runs in own]
                 owners += [len(curves)] * len(own)
-                curves.append(np.pad(speaks * taper, (first, len(coverage) - first - len(taper))))
+                curves.append(np.pad(speaks * taper, (first, size - first - len(taper))))
                 numbers.append(number)
-        activity = np.reshape(curves, (-1, len(coverage))) / np.maximum(coverage, 1e-6)
+        activity = np.reshape(curves, (-1, size)) / np.maximum(coverage, 1e-6)
         return Segments(
             activity[:, :n_frames], stretches, np.array(owners, np.intp), np.array(numbers, np.intp)
         )

@@ -1,5 +1,6 @@
 """The estimator that groups recordings by speaker."""
 
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -97,15 +98,18 @@ def _raw_scores(verifier: Any, X: Any, sample: Rows) -> tuple[Array, Any]:
     """Every utterance's score against each other, before calibration; and a sample's probes."""
     classifier: Any = classifier_of(verifier.trained_[0])
     is_dot_product, n = scores_by_dot_product(verifier.trained_[0]), len(X)
-    kept, sampled, start = [], [], 0
-    for run in verifier._runs(X):
-        inner = verifier._probes_of(run, to_enrol=False)[0]
-        kept.append(_fold(classifier.embed(inner), _MOST_VALUES // n) if is_dot_product else inner)
-        if len(own := sample[(start <= sample) & (sample < start + len(run))]):
-            sampled.append(verifier.make_probes(take_rows(run, own - start)))
-        start += len(run)
-    joined, probes = join_rows(kept), sampled and join_rows(sampled)
-    kept.clear()
+
+    def of_run(run: Any, first: int) -> tuple[Any, Any]:
+        inner = verifier._probes_of(run)[0]
+        own = sample[(first <= sample) & (sample < first + len(run))] - first
+        return (
+            _fold(classifier.embed(inner), _MOST_VALUES // n) if is_dot_product else inner,
+            [verifier._probes_of(take_rows(run, own), to_enrol=True)] if len(own) else [],
+        )
+
+    kept, sampled = zip(*verifier._map(of_run, X), strict=True)
+    joined, probes = join_rows(kept), len(sample) and join_rows(list(chain(*sampled)))
+    del kept
     if is_dot_product:
         return joined @ joined.T, probes
     classifier._check_editable(alone=True)

@@ -50,10 +50,8 @@ def describe(system: Any, analysis: Analysis, spans: Sequence[NDArray] | NDArray
             classifier: Any = classifier_of(system)
             vectors = classifier.embed(classifier.compensate(take_rows(statistics, used)))
         rows = rows[used]
-    bounds = np.array([(spans[row].min(), spans[row].max()) for row in rows.tolist()]).reshape(
-        -1, 2
-    )
-    return Description(rows, vectors, seconds[rows], bounds)
+    bounds = [(spans[row].min(), spans[row].max()) for row in rows.tolist()]
+    return Description(rows, vectors, seconds[rows], np.reshape(bounds, (-1, 2)))
 
 
 def usual_threshold(system: Any) -> float:

@@ -55,15 +55,11 @@ def with_side_information(
         pooled = pool(measures, np.zeros(len(measures), int))[0]
         outlined = _add_outlines(old, [outlines[i] for i in rows])
         n_further = np.sum(outlined["clips"][1:, 0] != _NO_CLIP)
-        hidden = (
-            meter.hidden_repetition
-            * n_further
-            / np.maximum(Quality.of(pooled).seconds, LEAST_SECONDS)
-        )
+        seconds = np.maximum(Quality.of(pooled).seconds, LEAST_SECONDS)
         models[label] = outlined | {
             "model": inner[label],
             "quality": pooled,
-            "repetition": repetition + hidden,
+            "repetition": repetition + meter.hidden_repetition * n_further / seconds,
             "sound": meter.repeats.merge([old["sound"], *(fingerprints[i] for i in rows)]),
         }
     return Models(models)

@@ -93,8 +93,8 @@ class QualityMeter:
     ) -> tuple[Array, Probes]:
         """Give each recording or stretch a row of `Quality`; and an outline and a fingerprint.
 
-        What only an enrolment needs is left out, unless there is a ``system`` to enrol in. If its
-        ``probes`` of ``X`` are given, they are not made again.
+        What only an enrolment needs is left out, unless there is a ``system`` to enrol in, with
+        its ``probes`` of ``X``.
         """
 
         def of_recording(row: int, recording: Any) -> tuple:
@@ -103,10 +103,8 @@ class QualityMeter:
             outline, times = self.wording.outline(analysis)
             if system is None:
                 return [*quality, *NOT_SELF_SCORED], outline, self.repeats.empty
-            is_given = probes is not None and not is_dask(X)
-            probe = (
-                take_rows(probes, np.array([row])) if is_given else make_probes(system, [analysis])
-            )
+            own = np.array([row])
+            probe = make_probes(system, [analysis]) if is_dask(X) else take_rows(probes, own)
             self_scores = self._score_against_itself(system, probe, analysis, times, quality[0])
             return [*quality, *self_scores], outline, self.repeats.fingerprint(analysis)
 
@@ -146,10 +144,8 @@ class QualityMeter:
         """The last columns of `Quality`. ``times`` lie evenly through the speech."""
         share, pair = min(1, self.self_scored_seconds / seconds), [np.zeros(1, np.intp)] * 2
         first, middle, last = np.quantile(times, [0, share / 2, share])
-        halves, classifier = (
-            Stretches(analysis, [(first, middle), (middle, last)]),
-            classifier_of(system),
-        )
+        halves = Stretches(analysis, [(first, middle), (middle, last)])
+        classifier = classifier_of(system)
 
         def against_changed_voice() -> float:
             parts = [x for x, _ in map(Mono.at_speed, halves.cut(), self.speeds)]

@@ -70,9 +70,7 @@ def simulate_trials(
     _check_voices(len(rows_of_people(names, originals(metadata.get("origins"), len(y)))))
     split = HoldOut.by(PeopleSplit(), y, metadata)
     (system,), people = split.fit([system], X), rows_of_people(names, split.held)
-    people = [
-        people[i] for i in spread(np.arange(len(people)), _VOICES_READ_A_CHANNEL * n_channels)
-    ]
+    people = take_rows(people, spread(np.arange(len(people)), _VOICES_READ_A_CHANNEL * n_channels))
     front_end = audio_front_end(system)
 
     def read_voice(rows: Rows) -> Voice:
@@ -169,11 +167,8 @@ def _try_group(
         for owner, voice in enumerate(group)
         for is_test, clip in _cut_clips(voice, rng)
     ]
-    owners, is_test, audio = (
-        np.array([c[0] for c in clips]),
-        np.array([c[1] for c in clips]),
-        [c[2] for c in clips],
-    )
+    owners, is_test = (np.array([clip[i] for clip in clips]) for i in range(2))
+    audio = [clip for _, _, clip in clips]
     if not (is_unaltered := number % 5 < _UNALTERED_IN_FIVE):
         audio = RandomChannel(random_state=_SEED).transform(audio, sessions=[number] * len(audio))
     is_speech = _are_speech(analyses := _analyse(meter, audio))

@@ -8,7 +8,6 @@ from scipy.ndimage import minimum_filter1d
 
 from skspk._base.batch import runs_of
 from skspk.features.analysis import Analysis
-from skspk.features.recordings import Mono
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,4 @@ def silenced(analysis: Analysis, frames: NDArray[np.bool_]) -> Analysis:
     samples = samples.copy()
     for start, end in np.rint(seconds * analysis.rate).astype(int):
         samples[start:end] = 0
-    return Analysis.of(
-        Mono(samples, analysis.rate), analysis.analyser, analysis.source, analysis.row
-    )
+    return analysis.with_samples(samples)

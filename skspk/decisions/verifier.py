@@ -60,9 +60,8 @@ class BaseVerifier(CalibratedSystem):
         self._check_parameters()
         rows, self.quality_meter_ = np.flatnonzero(~is_background(y)), None
         if audio_front_end(self) is not None:
-            self.quality_meter_ = QualityMeter(
-                analyser_of(first_steps(self)) or packaged_analyser()
-            )
+            analyser = analyser_of(first_steps(self)) or packaged_analyser()
+            self.quality_meter_ = QualityMeter(analyser)
         # What is not speech is refused before the training, and not after it.
         self._check_speech(X, rows)
         self._fit_calibration(X, y, metadata)
@@ -108,9 +107,8 @@ class BaseVerifier(CalibratedSystem):
         """
         models, is_target = self._enrolled(), mark_targets(self, y)
         scores, _ = self._try(X, models, None)
-        self.calibration_ = Calibration.fit(
-            self.calibration_.side_information, is_target.ravel(), scores.ravel()
-        )
+        side_information = self.calibration_.side_information
+        self.calibration_ = Calibration.fit(side_information, is_target.ravel(), scores.ravel())
         if problem := lack_of_trials(is_target):
             warnings.warn(f"{problem} Decisions will be unreliable: give it more.", stacklevel=2)
         return self
@@ -166,10 +164,8 @@ class BaseVerifier(CalibratedSystem):
             raise ValueError(
                 f"A speaker is named {self.unknown!r}. Set unknown= to something else."
             )
-        names, best = (
-            np.full(len(scores), self.unknown, object),
-            scores.max(axis=1, initial=-np.inf),
-        )
+        names = np.full(len(scores), self.unknown, object)
+        best = scores.max(axis=1, initial=-np.inf)
         if (is_known := best >= self._threshold(max(1, len(models)))).any():
             names[is_known] = models.labels.astype(object)[scores[is_known].argmax(axis=1)]
         return names, best

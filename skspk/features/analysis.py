@@ -105,8 +105,11 @@ class Analysis(Sourced):
     @lazy
     def _shortened(self) -> "Analysis":
         parts = np.split(self.samples, self.speech.pauses.ravel())
-        rest = Mono(np.concatenate(parts[::2]), self.rate)
-        return Analysis.of(rest, self.analyser, self.source, self.row)
+        return self.with_samples(np.concatenate(parts[::2]))
+
+    def with_samples(self, samples: NDArray) -> "Analysis":
+        """Begin again on an edited copy, which errors still name as this recording."""
+        return Analysis.of(Mono(samples, self.rate), self.analyser, self.source, self.row)
 
     def with_pauses(self, times: NDArray) -> NDArray:
         """Turn seconds of `without_pauses` into seconds of the recording."""

@@ -15,7 +15,7 @@ from skspk.features.analysis import Analyser, Analysis, packaged_analyser
 from skspk.features.bandwidth import NARROW_RATE, is_narrow
 from skspk.features.cepstra import Cepstra
 from skspk.features.filters import Filters, make_filters
-from skspk.features.front_end import AudioFrontEnd
+from skspk.features.front_end import HIGHEST_RATE, AudioFrontEnd
 from skspk.features.memory import map_remembering
 from skspk.features.recordings import is_simulated, list_recordings, source_of
 from skspk.io import audio_rate
@@ -23,7 +23,6 @@ from skspk.io import audio_rate
 HIGHEST_LEARNED_RATE = 16000
 # Resamplers and codecs differ in the top twentieth of the band.
 _USABLE_BAND = 0.95
-_HIGHEST_RATE = 384000
 # Bands are measured until wide ones lead by so many, which in a wide-band corpus is at once.
 _CLEAR_LEAD, _MOST_MEASURED = 4, 25
 
@@ -150,7 +149,7 @@ class CepstralFeatures(AudioFrontEnd):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the band of the audio, and its sample rate unless that is given."""
-        self._cepstra(self.sample_rate or _HIGHEST_RATE)
+        self._cepstra(self.sample_rate or HIGHEST_RATE)
         parts = map_partitions(self._survey, X).compute() if is_dask(X) else self._survey(X)
         is_wideband = 2 * sum(part.n_wide for part in parts) > sum(part.size for part in parts)
         return self._prepare(self.sample_rate or self._choose_rate(parts, is_wideband), is_wideband)
@@ -230,9 +229,8 @@ class CepstralFeatures(AudioFrontEnd):
             return np.int64(question(recording))
 
         key = question.__name__, self.channel
-        return np.array(
-            map_remembering(answer, recordings, self.memory, key, rows, on_disk=False)
-        ).tolist()
+        answers = map_remembering(answer, recordings, self.memory, key, rows, on_disk=False)
+        return list(map(int, answers))
 
     def _choose_rate(self, parts: list[_Survey], is_wideband: bool) -> int:
         rates = [rate for part in parts for rate in part.rates]
@@ -256,14 +254,12 @@ class CepstralFeatures(AudioFrontEnd):
         check_choice(self, "vad", [True, False])
         check_choice(self, "restore", [True, False])
         check_number(self, "delta_order", whole=True, at_least=0, at_most=2)
-        check_number(
-            self, "sample_rate", whole=True, at_least=1000, at_most=_HIGHEST_RATE, optional=True
-        )
+        self._check_sample_rate()
         check_number(self, "n_coefficients", whole=True, at_least=1, at_most=256)
         check_number(
             self, "n_filters", whole=True, above=self.n_coefficients, at_most=512, optional=True
         )
-        highest = (_HIGHEST_RATE if self.narrowband == "upsample" else rate) / 2
+        highest = (HIGHEST_RATE if self.narrowband == "upsample" else rate) / 2
         check_number(self, "fmax", above=0, at_most=highest, optional=True)
         fmax = self.fmax if self.fmax and self.fmax <= rate / 2 else _USABLE_BAND * rate / 2
         check_number(self, "fmin", at_least=0, below=fmax)

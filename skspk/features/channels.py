@@ -6,12 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 import soxr
+from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import fft
 from sklearn.utils import Tags
 
 from skspk._base.validation import check_labels, check_number
 from skspk.features._base import UtteranceTransformer
+from skspk.features.front_end import taking_recordings
 from skspk.features.recordings import Simulated, list_recordings, map_recordings
 from skspk.gmm.mixture import Array
 from skspk.io import read_audio
@@ -54,11 +56,11 @@ class _Channel(UtteranceTransformer):
 
         return np.fromiter(map_recordings(simulate, recordings), object, len(recordings))
 
-    def _seeded(self, key: bytes) -> np.random.Generator:
+    def _seeded(self, key: bytes) -> Generator:
         return np.random.default_rng([self.random_state, *hashlib.sha256(key).digest()[:8]])
 
     def _simulate(
-        self, samples: Array, rate: int, session: np.random.Generator, rng: np.random.Generator
+        self, samples: Array, rate: int, session: Generator, rng: Generator
     ) -> tuple[Array, int]:
         raise NotImplementedError
 
@@ -67,8 +69,8 @@ class _Channel(UtteranceTransformer):
         samples: Array,
         rate: int,
         band: tuple[float, float],
-        session: np.random.Generator,
-        rng: np.random.Generator,
+        session: Generator,
+        rng: Generator,
     ) -> Array:
         from scipy.signal import firwin2, oaconvolve  # Slow to import, and seldom needed.
 
@@ -88,10 +90,8 @@ class _Channel(UtteranceTransformer):
         return speech + noise * np.float32(10 ** (-snr / 20) * speech.std() / (noise.std() or 1))
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
+        tags = taking_recordings(super().__sklearn_tags__())
         tags.requires_fit = False
-        tags.input_tags.one_d_array = tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
         return tags
 
 
@@ -130,7 +130,7 @@ class TelephoneChannel(_Channel):
         self.random_state = random_state
 
     def _simulate(
-        self, samples: Array, rate: int, session: np.random.Generator, rng: np.random.Generator
+        self, samples: Array, rate: int, session: Generator, rng: Generator
     ) -> tuple[Array, int]:
         samples = soxr.resample(samples, rate, 8000) if rate != 8000 else samples
         if len(samples) == 0:
@@ -180,7 +180,7 @@ class RoomChannel(_Channel):
         self.random_state = random_state
 
     def _simulate(
-        self, samples: Array, rate: int, session: np.random.Generator, rng: np.random.Generator
+        self, samples: Array, rate: int, session: Generator, rng: Generator
     ) -> tuple[Array, int]:
         from scipy.signal import oaconvolve
 
@@ -234,7 +234,7 @@ class RandomChannel(_Channel):
         self.random_state = random_state
 
     def _simulate(
-        self, samples: Array, rate: int, session: np.random.Generator, rng: np.random.Generator
+        self, samples: Array, rate: int, session: Generator, rng: Generator
     ) -> tuple[Array, int]:
         is_harsh = session.random() > 1 / 8
         in_room, is_noisy, is_narrow, is_clipped, is_companded, is_coded = is_harsh & (
@@ -266,18 +266,12 @@ class RandomChannel(_Channel):
         return (_through_mu_law(heard) if is_companded else heard), rate
 
     def _noise(
-        self,
-        hertz: Array,
-        size: int,
-        rate: int,
-        session: np.random.Generator,
-        rng: np.random.Generator,
+        self, hertz: Array, size: int, rate: int, session: Generator, rng: Generator
     ) -> Array:
         """The spectrum of ``size`` samples of a session's noise."""
         if self.noises is not None and len(self.noises) and session.random() < 0.5:
-            noise = soxr.resample(
-                *read_audio(self.noises[int(session.integers(len(self.noises)))]), rate
-            )
+            recording = self.noises[int(session.integers(len(self.noises)))]
+            noise = soxr.resample(*read_audio(recording), rate)
             return fft.rfft(np.resize(np.roll(noise, rng.integers(len(noise))), size))
         noise = rng.random(size, np.float32) - np.float32(0.5)
         if session.random() < 0.4:
@@ -293,14 +287,14 @@ def _stretch(values: Array, size: int) -> Array:
     return np.interp(places, np.arange(len(values)), values).astype(np.float32)
 
 
-def _random_response(hertz: Array, gain_std: float, rng: np.random.Generator) -> Array:
+def _random_response(hertz: Array, gain_std: float, rng: Generator) -> Array:
     """Amplitudes with a few bumps, closer together at low frequencies."""
     gains = rng.normal(0, gain_std, rng.integers(3, 14))
     knots = hertz[-1] * np.linspace(0, 1, len(gains)) ** 1.7
     return np.exp(np.interp(hertz, knots, gains * np.log(10) / 20).astype(np.float32))
 
 
-def _random_room(rate: int, rng: np.random.Generator) -> Array:
+def _random_room(rate: int, rng: Generator) -> Array:
     """An impulse response, in which the high frequencies die first."""
     n_taps = int(rate * rng.uniform(0.1, 0.9))  # The time to decay by 60 dB.
     white = rng.standard_normal(n_taps + 3, np.float32)
@@ -312,7 +306,7 @@ def _random_room(rate: int, rng: np.random.Generator) -> Array:
     return echoes
 
 
-def _random_band(hertz: Array, rng: np.random.Generator) -> Array:
+def _random_band(hertz: Array, rng: Generator) -> Array:
     """The amplitudes of a telephone's band, of audio that was once at 8 kHz, or of any other."""
     low, high = [
         (rng.uniform(150, 400), rng.uniform(3200, 3800)),
@@ -324,7 +318,7 @@ def _random_band(hertz: Array, rng: np.random.Generator) -> Array:
     return np.exp(loss * (-np.log(10) / 20)).astype(np.float32)
 
 
-def _through_random_codec(samples: Array, rate: int, rng: np.random.Generator) -> Array:
+def _through_random_codec(samples: Array, rate: int, rng: Generator) -> Array:
     """Quantise short spectra coarsely, which adds noise under the peaks and leaves holes."""
     hop = 32 * max(1, round(rng.uniform(*_CODEC_SECONDS) * rate / 32))
     window = np.sin(np.pi * (np.arange(2 * hop, dtype=np.float32) + 0.5) / (2 * hop))

@@ -6,10 +6,13 @@ from typing import Any, Self
 from sklearn.utils import Tags
 
 from skspk._base.labels import Rows
+from skspk._base.validation import check_number
 from skspk.features._base import UtteranceTransformer
 from skspk.features.recordings import Mono, map_recordings
 from skspk.io import read_audio
 from skspk.io._limits import at_most
+
+HIGHEST_RATE = 384000
 
 
 class AudioFrontEnd(UtteranceTransformer):
@@ -54,10 +57,18 @@ class AudioFrontEnd(UtteranceTransformer):
 
         return map_recordings(read, [recordings[i] for i in rows], rows)
 
+    def _check_sample_rate(self) -> None:
+        limits = {"at_least": 1000, "at_most": HIGHEST_RATE}
+        check_number(self, "sample_rate", whole=True, optional=True, **limits)
+
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.requires_fit = False
-        tags.input_tags.one_d_array = tags.input_tags.string = True
-        tags.input_tags.two_d_array = False
-        tags.transformer_tags.preserves_dtype = []
+        tags = taking_recordings(super().__sklearn_tags__())
+        tags.requires_fit, tags.transformer_tags.preserves_dtype = False, []
         return tags
+
+
+def taking_recordings(tags: Tags) -> Tags:
+    """Say that an estimator's ``X`` is a list of recordings, and no table."""
+    tags.input_tags.one_d_array = tags.input_tags.string = True
+    tags.input_tags.two_d_array = False
+    return tags

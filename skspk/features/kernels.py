@@ -27,10 +27,8 @@ def standardize(frames: Array, window: int, with_std: bool, out: Array) -> None:
                         squares[f] += (frames[j, f] - origin[f]) ** 2
             else:
                 for f in range(n_features):
-                    new, old = (
-                        frames[current + window, f] - origin[f],
-                        frames[current, f] - origin[f],
-                    )
+                    new = frames[current + window, f] - origin[f]
+                    old = frames[current, f] - origin[f]
                     sums[f] += new - old
                     squares[f] += new * new - old * old
             current = start

@@ -32,9 +32,8 @@ def track_prosody(framing: Framing, powers: Array, energies: Array) -> Array:
         fits = magnitudes @ combs
         best = fits.argmax(axis=1)
         tracks[rows, 2] = _LOG_PITCHES[best]
-        tracks[rows, 3] = fits[np.arange(len(fits)), best] / np.maximum(
-            magnitudes.sum(axis=1), 1e-30
-        )
+        totals = np.maximum(magnitudes.sum(axis=1), 1e-30)
+        tracks[rows, 3] = fits[np.arange(len(fits)), best] / totals
     return tracks
 
 

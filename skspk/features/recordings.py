@@ -170,9 +170,8 @@ def _group_by_file(recordings: list[Any]) -> tuple[list[int], dict[int, Decoder]
     """An order that keeps each file's segments and channels together, and their shared decoders."""
     groups: dict[Any, list[int]] = {}
     for i, recording in enumerate(recordings):
-        groups.setdefault(file_of(recording) if isinstance(recording, Recording) else i, []).append(
-            i
-        )
+        file = file_of(recording) if isinstance(recording, Recording) else i
+        groups.setdefault(file, []).append(i)
     decoders: dict[int, Decoder] = {}
     for file, group in groups.items():
         if len(group) > 1:

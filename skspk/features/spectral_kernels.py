@@ -28,10 +28,8 @@ def power_spectra(
     ``order`` is each sample's row of ``work``, and ``turns`` holds exp(-2πik / n_fft).
     """
     width = padded(len(taper), LANES)
-    rows, square = (
-        aligned_zeros((LANES, width), np.float32),
-        aligned_zeros((LANES, LANES), np.float32),
-    )
+    rows = aligned_zeros((LANES, width), np.float32)
+    square = aligned_zeros((LANES, LANES), np.float32)
     for block in range(len(out)):
         first = block * LANES
         for lane in range(min(LANES, len(energies) - first)):
@@ -62,38 +60,27 @@ def _shuffle_twice(rows: Array, first: int, column: int) -> tuple:
 @kernel
 def _prepare_frame(frame: Array, taper: Array, preemphasis: float, out: Array) -> float:
     """Remove the offset, pre-emphasise and taper. Return the energy."""
-    offset = _sum(frame) / np.float32(len(frame))
+    offset = _moments(frame, np.float32(0))[0] / np.float32(len(frame))
     leak = np.float32(preemphasis)
     rest = offset * (np.float32(1) - leak)
     out[0] = (frame[0] - leak * frame[0] - rest) * taper[0]
     for i in range(len(frame) - 1):
         out[i + 1] = (frame[i + 1] - leak * frame[i] - rest) * taper[i + 1]
-    return _sum_of_squares(frame, offset)
+    return _moments(frame, offset)[1]
 
 
 @kernel
-def _sum(values: Array) -> float:
+def _moments(values: Array, offset: float) -> tuple[float, float]:
+    """The sum of the values less ``offset``, and that of their squares."""
     whole = len(values) // LANES * LANES
-    sums = simd.full(np.float32(0))
-    for i in range(0, whole, LANES):
-        sums += load(values, (i,))
-    total = simd.total(sums)
-    for i in range(whole, len(values)):
-        total += values[i]
-    return total
-
-
-@kernel
-def _sum_of_squares(values: Array, offset: float) -> float:
-    whole = len(values) // LANES * LANES
-    sums = simd.full(np.float32(0))
+    sums = squares = simd.full(np.float32(0))
     for i in range(0, whole, LANES):
         deviations = load(values, (i,)) - offset
-        sums += deviations * deviations
-    total = simd.total(sums)
+        sums, squares = sums + deviations, squares + deviations * deviations
+    first, second = simd.total(sums), simd.total(squares)
     for i in range(whole, len(values)):
-        total += (values[i] - offset) ** 2
-    return total
+        first, second = first + (values[i] - offset), second + (values[i] - offset) ** 2
+    return first, second
 
 
 @register_jitable
@@ -133,9 +120,8 @@ def _transform(work: Array, turns: Array) -> None:
             twice = turns[2 * turn, 0], turns[2 * turn, 1]
             for row in range(offset, n_rows, 4 * span):
                 a, b = _butterfly(_point(work, row), _point(work, row + span), *twice)
-                c, d = _butterfly(
-                    _point(work, row + 2 * span), _point(work, row + 3 * span), *twice
-                )
+                later = row + 2 * span
+                c, d = _butterfly(_point(work, later), _point(work, later + span), *twice)
                 (a, c), (b, d) = _butterfly(a, c, cos, sin), _butterfly(b, d, sin, -cos)
                 for i, point in enumerate((a, b, c, d)):
                     _put(work, row + i * span, point)

@@ -95,8 +95,10 @@ class Clustering:
         """Number whole speakers, such as those of a recording's parts, by merging alone."""
         labels = np.arange(len(pairs.seconds))
         while (pair := self._next_merge(pairs)) is not None:
-            step = _merge(np.eye(len(pairs.seconds)), *pair)
-            labels, pairs = step.argmax(axis=1)[labels], pairs.grouped(step)
+            sums, weights = (_merge(_merge(x, *pair).T, *pair) for x in (pairs.sums, pairs.weights))
+            pairs = Pairs(sums, weights, _merge(pairs.seconds[None], *pair)[0])
+            labels[labels == pair[1]] = pair[0]
+            labels -= labels > pair[1]
         return labels
 
     def _with_one_fewer(self, pairs: Pairs, shares: Array) -> Array | None:

@@ -16,13 +16,7 @@ from skspk._base.cluster import is_dask, map_partitions
 from skspk._base.validation import check_choice, check_number
 from skspk.features.front_end import AudioFrontEnd
 from skspk.features.memory import map_remembering
-from skspk.features.neural.filter_bank import (
-    FRAMEWORKS,
-    HIGHEST_RATE,
-    LOWEST_RATE,
-    FilterBank,
-    trained_filter_bank,
-)
+from skspk.features.neural.filter_bank import FRAMEWORKS, RATES, FilterBank, trained_filter_bank
 from skspk.features.neural.pieces import embed_audio, without_padding
 from skspk.features.neural.sources import name_network, read_network
 from skspk.gmm.mixture import Array
@@ -147,19 +141,10 @@ class NeuralEmbedder(AudioFrontEnd):
     def _filter_bank(self, network: "Network", is_fitted: bool = True) -> FilterBank:
         check_choice(self, "vad", [True, False])
         check_choice(self, "framework", [None, *FRAMEWORKS])
-        check_number(
-            self,
-            "network_rate",
-            whole=True,
-            at_least=LOWEST_RATE,
-            at_most=HIGHEST_RATE,
-            optional=True,
-        )
-        check_number(self, "sample_rate", whole=True, at_least=1000, at_most=384000, optional=True)
+        check_number(self, "network_rate", whole=True, optional=True, **RATES)
+        self._check_sample_rate()
         with self._blaming_network():
-            return trained_filter_bank(
-                network, self.framework, self.network_rate, is_fitted=is_fitted
-            )
+            return trained_filter_bank(network, self.framework, self.network_rate, is_fitted)
 
     @contextmanager
     def _blaming_network(self) -> Iterator[None]:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 FRAME_LENGTH, FRAME_STEP = 0.025, 0.01
 LOWEST_RATE, USUAL_RATE, HIGHEST_RATE = 8000, 16000, 48000
+RATES = {"at_least": LOWEST_RATE, "at_most": HIGHEST_RATE}
 # The window and the largest sample, from 3D-Speaker's speakerlab/process/processor.py and
 # WeSpeaker's wespeaker/dataset/processor.py. Both leave all else at Kaldi's defaults.
 FRAMEWORKS = {"3d-speaker": ("povey", 1.0), "wespeaker": ("hamming", 2.0**15)}
@@ -52,7 +53,7 @@ class FilterBank:
 
 
 def trained_filter_bank(
-    network: "Network", framework: str | None, rate: int | None, *, is_fitted: bool = False
+    network: "Network", framework: str | None, rate: int | None, is_fitted: bool
 ) -> FilterBank:
     """Follow the metadata, under sherpa-onnx's keys, and the arguments where there is none.
 
