@@ -17,7 +17,7 @@ from skspk.scoring.systems import first_steps
 _SECONDS_AT_ONCE = 450
 _FEWEST_AT_ONCE, _MOST_AT_ONCE = 4, 128
 # So few stay in the processor's cache from the first stage to the last.
-_IN_ONE_THREAD = 6
+_IN_ONE_THREAD = 16
 
 
 def common_reader(steps: list[Any]) -> AudioFrontEnd | None:
