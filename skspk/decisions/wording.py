@@ -6,12 +6,13 @@ import numpy as np
 import scipy.fft
 from numpy.typing import NDArray
 
-from skspk._runtime.compiler import kernel
+from skspk._runtime.compiler import kernel, read_only
 from skspk.features.analysis import Analysis
 from skspk.gmm.mixture import Array
 
 #: A few low cepstra for each step of speech, in order. They are too coarse to be played.
 Outline = NDArray[np.int8]
+# In whole numbers, the alignment can be vectorised.
 _SCALE = 1 << 16
 
 
@@ -53,24 +54,34 @@ class WordingMatcher:
         first, second = test[: self.most_steps], enrolment[: self.most_steps]
         if min(len(first), len(second)) < 2:
             return 0.0
-        (values, slopes), (others, other_slopes) = self._unit(first), self._unit(second)
-        # Whole numbers let the alignment be vectorised.
-        level, change = (_SCALE * values) @ others.T, (_SCALE * slopes) @ other_slopes.T
+        steps, others = (
+            _unit_steps(read_only(x), self.slope_weight) for x in (first, second)
+        )
+        # Reversed, a step has the opposite slopes.
+        signs = np.repeat(np.float32([[[_SCALE, _SCALE]], [[_SCALE, -_SCALE]]]), self.n_cepstra, 2)
+        cosines = (np.array([steps, steps[::-1]]) * signs) @ others.T
         costs = round(_SCALE * self.warp_cost), round(_SCALE * self.jump_cost)
-        forwards = _align((level + change).astype(np.int32), *costs)
-        backwards = _align((level - change)[::-1].astype(np.int32), *costs)
+        forwards, backwards = (_align(own, *costs) for own in cosines)
         return (forwards - backwards) / _SCALE / len(first) ** 0.5
-
-    def _unit(self, outline: Outline) -> tuple[Array, Array]:
-        """The steps and their slopes, which together have unit length."""
-        values = outline.astype(np.float32)
-        slopes = np.float32(self.slope_weight) * np.gradient(values, axis=0)
-        lengths = np.sqrt((values**2 + slopes**2).sum(axis=1, keepdims=True)) + np.float32(1e-6)
-        return values / lengths, slopes / lengths
 
 
 @kernel
-def _align(cosines: NDArray[np.int32], warp_cost: int, jump_cost: int) -> int:
+def _unit_steps(outline: Outline, slope_weight: float) -> Array:
+    """Each step's values and then their slopes, which together have unit length."""
+    (n_steps, n), steps = outline.shape, np.empty((len(outline), 2 * outline.shape[1]), np.float32)
+    for t in range(n_steps):
+        before, after, square = max(t - 1, 0), min(t + 1, n_steps - 1), 0.0
+        for c in range(n):
+            slope = slope_weight * (outline[after, c] - outline[before, c]) / (after - before)
+            steps[t, c], steps[t, n + c] = outline[t, c], slope
+            square += outline[t, c] ** 2 + slope**2
+        for c in range(2 * n):
+            steps[t, c] /= square**0.5 + 1e-6
+    return steps
+
+
+@kernel
+def _align(cosines: Array, warp_cost: int, jump_cost: int) -> int:
     """The best sum of one cosine from each row, less the costs of leaving the diagonal."""
     totals, best = np.zeros((2, cosines.shape[1] + 2), np.int32), 0
     totals[:, :2] = -(1 << 30)
@@ -79,6 +90,6 @@ def _align(cosines: NDArray[np.int32], warp_cost: int, jump_cost: int) -> int:
         jump, best = best - jump_cost, -(1 << 30)
         for j in range(len(row)):
             warp = max(earlier[j], earlier[j + 2]) - warp_cost
-            later[j] = row[j] + max(earlier[j + 1], warp, jump)
+            later[j] = np.int32(row[j]) + max(earlier[j + 1], warp, jump)
             best = max(best, later[j])
     return best

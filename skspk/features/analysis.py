@@ -45,6 +45,8 @@ class Analysis(Sourced):
     analyser: Any
     _spectrograms: dict[Framing, Spectrogram]
     _restored: dict[Framing, Spectrogram]
+    #: What front ends have made of it, under their settings.
+    features: dict[Any, Any]
 
     @classmethod
     def of(
@@ -61,6 +63,7 @@ class Analysis(Sourced):
         analysis = cls(*audio)
         analysis.source, analysis.row = audio if source is None else source, row
         analysis.analyser, analysis._spectrograms, analysis._restored = analyser, {}, {}
+        analysis.features = {}
         return analysis
 
     def spectrogram(self, framing: Framing) -> Spectrogram:

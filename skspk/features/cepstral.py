@@ -178,7 +178,10 @@ class CepstralFeatures(AudioFrontEnd):
             if checks_rate:
                 cepstra.check_rate(analysis.rate)
             needs_wide_band = checks_band and not is_simulated(recording)
-            return cepstra.extract(analysis, filters, self._has_prosody, needs_wide_band)
+            key = cepstra, self._has_prosody, needs_wide_band
+            if key not in analysis.features:
+                analysis.features[key] = cepstra.extract(analysis, filters, *key[1:])
+            return analysis.features[key].copy()
 
         recordings, front_end = list_recordings(X), (describe_step(self, **vars(cepstra)),)
         networks = self.memory and analyser and analyser.digest

@@ -18,7 +18,7 @@ from skspk.gmm.subspace import Subspace
 from skspk.gmm.utterances import Utterances
 
 _EM_ITERATIONS = 4
-_UTTERANCES_AT_ONCE = 126
+_UTTERANCES_AT_ONCE, _SUMS_AT_ONCE = 126, 24
 # What a small background shows of a component is weighed against so much that shows nothing.
 _PRIOR_FRAMES, _PRIOR_UTTERANCES = 30, 10
 # As many as stay in a cache from one probe to the next.
@@ -113,13 +113,17 @@ def find_gains(residuals: Array, constants: ResidualConstants) -> Array:
     return np.sqrt(usual / own).astype(np.float32)
 
 
-def residual(subspace: Subspace, gains: Array, statistics: Array) -> Array:
-    """Take from `deviations`, or a stack of them, what the subspace explains; then weigh."""
-    counts, sums = statistics[..., :1], statistics[..., 1:]
-    rest, explained = statistics.copy(), subspace.explain(counts[..., 0], sums)
-    explained *= counts
-    rest[..., 1:] -= explained
-    rest[..., 1:] *= gains[:, None]
+def compensated(subspace: Subspace, gains: Array, statistics: Array | list[Array]) -> Array:
+    """Take from a stack of `deviations` what the subspace explains; then weigh."""
+
+    def compensate(rows: Array) -> None:
+        counts, sums = rows[..., :1], rows[..., 1:]
+        explained = subspace.explain(counts[..., 0], sums)
+        sums -= np.multiply(explained, counts, out=explained)
+        sums *= gains[:, None]
+
+    rest = np.array(statistics)
+    thread_map(compensate, np.array_split(rest, -(-len(rest) // _SUMS_AT_ONCE)))
     return rest
 
 

@@ -21,6 +21,7 @@ from skspk.gmm.mixture import Array
 from skspk.gmm.residuals import (
     ResidualConstants,
     add_up,
+    compensated,
     deviations,
     find_gains,
     find_loadings,
@@ -28,7 +29,6 @@ from skspk.gmm.residuals import (
     products,
     remove,
     repetition,
-    residual,
     scoring_vectors,
 )
 from skspk.gmm.subspace import Subspace
@@ -36,7 +36,6 @@ from skspk.gmm.utterances import Utterances
 from skspk.models.ubm import background_of, obtain_ubm
 
 _MOST_UTTERANCES, _MOST_FOR_GAINS = 4000, 500
-_SUMS_AT_ONCE = 24
 # With fewer, the directions would be those of the background's own few voices.
 _UTTERANCES_A_DIRECTION, _CHANNELS_A_DIRECTION = 8, 4
 # The other directions are partly the voice. Removing more of them helps on clean speech, but lets
@@ -182,8 +181,7 @@ class ResidualGMM(SpeakerClassifier):
 
     def compensate(self, statistics: Array) -> Array:
         """Remove the channel from each sum of statistics, which makes it a probe."""
-        runs = np.split(statistics, range(_SUMS_AT_ONCE, len(statistics), _SUMS_AT_ONCE))
-        return np.concatenate(thread_map(partial(residual, self._subspace, self.gains_), runs))
+        return compensated(self._subspace, self.gains_, statistics)
 
     def _check_input(self, X: Any) -> Batch:
         batch = X if isinstance(X, Batch) else check_frames(self, X, reset=False)
@@ -229,7 +227,6 @@ class ResidualGMM(SpeakerClassifier):
 def _residuals(
     subspace: Subspace, constants: ResidualConstants, gains: Array, utterances: Utterances
 ) -> Array:
-    def of_utterance(one: Utterances) -> Array:
-        return residual(subspace, gains, deviations(subspace.ubm, constants, one))
-
-    return np.array(thread_map(of_utterance, utterances.singles()))
+    statistics = thread_map(partial(deviations, subspace.ubm, constants), utterances.singles())
+    # Each as a stack of its own, so that none is rounded by its neighbours.
+    return compensated(subspace, gains, [own[None] for own in statistics])[:, 0]
