@@ -59,7 +59,8 @@ class RepeatFinder:
 
     def without(self, analysis: Analysis, known: Fingerprint) -> Analysis | None:
         """The recording less the ``known`` sound; ``None`` if that leaves next to nothing."""
-        return next((rest for rest, _ in self.without_each(analysis, [known])), analysis)
+        found = self.without_each(analysis, [known]) if len(known) else []
+        return next((rest for rest, _ in found), analysis)
 
     def without_each(
         self, analysis: Analysis, fingerprints: list[Fingerprint]
@@ -95,9 +96,9 @@ class RepeatFinder:
         slopes = sums[1:] / (sums[:-1] + np.float32(1e-35))
         bits = np.packbits((slopes[:, n:] > slopes[:, :-n]).T, axis=1)
         words, levels = np.ascontiguousarray(bits).view("<u4")[:, 0], sums.sum(axis=0)
-        places = starts[:, None] + n * np.arange(self.words_a_block)
+        places = starts + n * np.arange(self.words_a_block)[:, None]
         (loudest, faintest), levels = self.least_powers, (levels / (levels.mean() + 1e-35))[places]
-        return words[places], (levels.max(axis=1) > loudest) & (levels.min(axis=1) > faintest)
+        return words[places].T.copy(), (levels.max(0) > loudest) & (levels.min(0) > faintest)
 
 
 @kernel

@@ -10,12 +10,13 @@ from sklearn.utils import Bunch
 from skspk._base.labels import Rows
 from skspk._base.models import Models
 from skspk._base.rows import Probes, join_rows
-from skspk._runtime.threads import spare_threads
+from skspk._runtime.threads import spare_threads, thread_map
+from skspk.features.stretches import Stretches
 from skspk.gmm.mixture import Array
 from skspk.scoring.calibration import ScoreCalibrator
 from skspk.scoring.fitting import fit_systems
 from skspk.scoring.routing import Metadata
-from skspk.scoring.runs import map_runs
+from skspk.scoring.runs import is_analysed, map_runs
 from skspk.scoring.session_trials import session_trials
 from skspk.scoring.systems import accumulate, classifier_of, make_probes, with_models
 from skspk.scoring.wrappers.base import SystemWrapper, models_from, scores_from
@@ -91,7 +92,9 @@ class ScoreFusion(SystemWrapper):
 
     def _in_each(self, work: Callable[[Any, Any], Any], X: Any) -> Probes:
         def of_run(run: Any, _: int) -> Probes:
-            return Probes(work(system, run) for system in self.trained_)
+            # A lone recording has little else for a second thread to do.
+            each = thread_map if is_analysed(run) or isinstance(run, Stretches) else map
+            return Probes(each(lambda system: work(system, run), self.trained_))
 
         return join_rows(map_runs(of_run, self._runs(X)))
 
