@@ -11,6 +11,7 @@ from skspk._base.messages import quote
 from skspk._base.models import Models
 from skspk._base.rows import take_rows
 from skspk.decisions.description import describe, split_speech, usual_threshold
+from skspk.decisions.quality import Quality
 from skspk.features.analysis import Analysis
 from skspk.gmm.speaker_hmm import Clustering, guess_speakers
 from skspk.scoring.systems import scores_by_dot_product
@@ -23,6 +24,8 @@ _MOST_TIMES_NAMED = 4
 # A stranger's clip has a log-likelihood ratio below the first, and lies the second below the other
 # clips: where all score low, the audio is at fault. With no others to go by, it needs the third.
 _STRANGER, _GAP, _SURE_STRANGER = -2.0, 6.0, -4.0
+# Among many clips, some are in an acted voice. So little of a stranger would hardly let them in.
+_HARMLESS_SHARE = 0.05
 _MOST_FOLDS = 5
 
 
@@ -64,7 +67,9 @@ def refuse_strangers(
             continue
         has_others = len(rows) > 2 and label not in earlier
         usual = np.sort(llrs)[len(llrs) // 2]
-        if llrs.min() < (min(_STRANGER, usual - _GAP) if has_others else _SURE_STRANGER):
+        is_strange = llrs < (min(_STRANGER, usual - _GAP) if has_others else _SURE_STRANGER)
+        seconds = Quality.of(probes[1][rows]).seconds
+        if seconds[is_strange].sum() > has_others * _HARMLESS_SHARE * seconds.sum():
             # Of two that differ, either may be the stranger's.
             is_pair = len(rows) == 2 and label not in earlier
             rest = names[rows[llrs.argmax()]] if is_pair else f"the rest of {quote(label)}"
