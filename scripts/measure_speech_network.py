@@ -1,4 +1,4 @@
-"""Count the clips that the speech detector refuses. docs/features.md quotes the result.
+"""Count the clips that the speech detector refuses. docs/accuracy.md quotes the result.
 
 python scripts/measure_speech_network.py ../shared/data
 """

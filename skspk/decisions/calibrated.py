@@ -97,9 +97,6 @@ class CalibratedSystem(SystemWrapper):
         """Refuse what is not speech. Give the system's probes, their quality and outlines."""
         return join_rows(self._map(lambda run, _: self._probes_of(run, to_enrol=True), X))
 
-    def _probes_to_test(self, X: Any) -> Probes:
-        return join_rows(self._map(lambda run, _: self._probes_of(run), X))
-
     def accumulate(self, X: Any) -> Probes:
         """Give the same three as statistics that add."""
         inner, runs = super().accumulate, []
@@ -205,42 +202,45 @@ class CalibratedSystem(SystemWrapper):
         ]
         return normalize(wording) if wording.max() > side_information.wording_ramp[0] else plain
 
-    def _try(self, X: Any, models: Models, claims: Rows | None) -> tuple[Array, Array]:
-        """Each test's row of normalised scores, against its claim or everyone; and its seconds."""
+    def _try(self, X: Any, models: Models, cells: Cells | None) -> tuple[Array, Array]:
+        """The normalised scores of all trials, or of cells in rising rows; and tests' seconds."""
 
         def of_run(run: Any, first: int) -> tuple[Array, Array]:
-            own = None if claims is None else claims[first:]
-            scores, seconds = self._try_whole(run, models, own)
-            for row, rest, columns in self._without_repeats(run, scores, models, own):
-                speakers = columns if own is None else own[[row]]
-                cells = np.zeros(len(speakers), np.intp), speakers
-                scores[row, columns] = self._normalized(self._probes_of([rest]), models, cells)
+            probes = self._probes_of(run)
+            seconds = Quality.of(probes[1]).seconds
+            if cells is None:
+                own, (rows, columns) = None, np.indices((len(seconds), len(models))).reshape(2, -1)
+            else:
+                part = slice(*np.searchsorted(cells[0], [first, first + len(seconds)]))
+                own = rows, columns = cells[0][part] - first, cells[1][part]
+            scores = self._normalized(probes, models, own).ravel() if len(rows) else np.empty(0)
+            for trials, rest in self._without_repeats(run, scores, models, (rows, columns)):
+                again = np.zeros(len(trials), np.intp), columns[trials]
+                scores[trials] = self._normalized(self._probes_of([rest]), models, again)
             return scores, seconds
 
         scores, seconds = map(np.concatenate, zip(*self._map(of_run, X), strict=True))
-        return scores, seconds
-
-    def _try_whole(self, run: Any, models: Models, claims: Rows | None) -> tuple[Array, Array]:
-        probes = self._probes_of(run)
-        seconds = Quality.of(probes[1]).seconds
-        if not models:
-            return np.empty((len(seconds), 0)), seconds
-        cells = None if claims is None else (np.arange(len(seconds)), claims[: len(seconds)])
-        return self._normalized(probes, models, cells).reshape(len(seconds), -1), seconds
+        return scores.reshape(len(seconds), len(models)) if cells is None else scores, seconds
 
     def _without_repeats(
-        self, run: Any, scores: Array, models: Models, claims: Rows | None
-    ) -> Iterator[tuple[int, Analysis, Rows]]:
-        """Each test that may pass and repeats an enrolment's sound, without it; and the columns."""
+        self, run: Any, scores: Array, models: Models, cells: Cells
+    ) -> Iterator[tuple[Rows, Analysis]]:
+        """Trials that may pass, whose test repeats the enrolment's sound; and it, without that."""
         side_information, meter = self.calibration_.side_information, self._screener(run)
         if side_information is None or meter is None:
             return
-        for row, is_near in enumerate(scores > side_information.clear_reject):
-            if len(columns := np.flatnonzero(is_near)):
-                sounds = models.stacked("sound")[columns if claims is None else claims[[row]]]
-                for rest, numbers in meter.repeats.without_each(run[row], list(sounds)):
-                    if rest is not None:
-                        yield row, rest, columns[numbers]
+        (rows, columns), near = cells, np.flatnonzero(scores > side_information.clear_reject)
+        for row in np.unique(rows[near]).tolist():
+            trials = near[rows[near] == row]
+            sounds = [models[label]["sound"] for label in models.labels[columns[trials]].tolist()]
+            for rest, numbers in meter.repeats.without_each(run[row], sounds):
+                if rest is not None:
+                    yield trials[numbers], rest
+
+    def _score_pairs(self, X: Any, models: Models, rows: Rows, columns: Rows) -> Array:
+        order = np.argsort(rows, kind="stable")
+        scores, _ = self._try(X, models, (rows[order], columns[order]))
+        return self.calibration_.llrs(scores[np.argsort(order)])
 
     def _score_all(self, X: Any, models: Models) -> Array:
         if is_dask(X) and self.calibration_.side_information is not None:

@@ -145,8 +145,7 @@ class BaseVerifier(CalibratedSystem):
         ``speakers`` is the claim: one label for all the utterances, or one for each.
         """
         X, models = self._list(X), self._enrolled()
-        scores, _ = self._try(X, models, _claims(models, speakers, len(X)))
-        llrs = self.calibration_.llrs(scores[:, 0])
+        llrs = self._score_pairs(X, models, np.arange(len(X)), _claims(models, speakers, len(X)))
         accepted = llrs >= self.threshold_
         return (accepted, llrs) if return_scores else accepted
 
@@ -214,9 +213,9 @@ class BaseVerifier(CalibratedSystem):
 
         def score(rows: Rows) -> None:
             try:
-                own = None if claims is None else claims[rows]
+                own = None if claims is None else (np.arange(len(rows)), claims[rows])
                 found, seconds[rows] = self._try(take_rows(X, rows), models, own)
-                scores[rows] = self.calibration_.llrs(found)
+                scores[rows] = self.calibration_.llrs(found).reshape(scores[rows].shape)
             except (ValueError, OSError, TypeError) as error:
                 if not self._blames_utterance(error):
                     raise

@@ -80,7 +80,8 @@ class Verifier(BaseVerifier):
     >>> from skspk.datasets import make_voices
     >>> voices = make_voices()
     >>> gmm = make_pipeline(CepstralFeatures(), CMSTransformer(), MAPAdaptedGMM(UBM(32)))
-    >>> verifier = Verifier(gmm).fit(voices.data, voices.target, sessions=voices.session)
+    >>> verifier = Verifier(gmm, n_channels=20)
+    >>> verifier = verifier.fit(voices.data, voices.target, sessions=voices.session)
     >>> stranger = make_voices(random_state=1).data[:1]
     >>> verifier.verify(stranger, verifier.classes_[0]).tolist()
     [False]
