@@ -27,6 +27,8 @@ from skspk.detection.cost import DetectionCost
 from skspk.features.analysis import packaged_analyser
 from skspk.features.recordings import Recordings, list_items, list_recordings
 from skspk.gmm.mixture import Array
+from skspk.io import Recording
+from skspk.io._encoded import is_pipe
 from skspk.scoring.calibration import ScoreCalibrator
 from skspk.scoring.matrix import mark_targets
 from skspk.scoring.routing import Metadata, fit_system
@@ -281,7 +283,10 @@ class BaseVerifier(CalibratedSystem):
     def _list(self, X: Any, each: bool = True) -> Any:
         """Check that ``X`` is a collection of utterances and, if ``each``, that they are usable."""
         if audio_front_end(self) is not None and not hasattr(X, "pluck"):
-            return list_recordings(X) if each else list_items(X)
+            if each:
+                return list_recordings(X)
+            # `decide` may read an utterance twice, and a pipe cannot be opened again.
+            return [Recording(item) if is_pipe(item) else item for item in list_items(X)]
         X = X.compute() if hasattr(X, "pluck") else X
         is_one = get_tags(self).input_tags.three_d_array and getattr(X, "ndim", 0) == 2
         if is_one or isinstance(X, Iterator | str) or not count_rows(X):

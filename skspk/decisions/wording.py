@@ -54,9 +54,7 @@ class WordingMatcher:
         first, second = test[: self.most_steps], enrolment[: self.most_steps]
         if min(len(first), len(second)) < 2:
             return 0.0
-        steps, others = (
-            _unit_steps(read_only(x), self.slope_weight) for x in (first, second)
-        )
+        steps, others = (_unit_steps(read_only(x), self.slope_weight) for x in (first, second))
         # Reversed, a step has the opposite slopes.
         signs = np.repeat(np.float32([[[_SCALE, _SCALE]], [[_SCALE, -_SCALE]]]), self.n_cepstra, 2)
         cosines = (np.array([steps, steps[::-1]]) * signs) @ others.T

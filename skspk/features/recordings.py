@@ -18,7 +18,7 @@ from skspk.io._decode import Decoder, TooLongError
 from skspk.io._encoded import is_encoded
 from skspk.io.audio import Recording, file_of, lending, standard_form
 from skspk.io.sides import read_turns
-from skspk.io.turns import Turn
+from skspk.io.turns import Turn, is_table
 
 
 class Mono(NamedTuple):
@@ -71,6 +71,8 @@ def list_items(X: Any) -> list[Any]:
     is_one = is_encoded(X) or isinstance(X, str | Mapping) or not hasattr(X, "__iter__")
     if isinstance(X, Iterator) and not is_one:
         raise ValueError("X is an iterator, which can be read only once. Pass list(X).")
+    if is_table(X):
+        raise ValueError("A table of turns has no audio. Pass [turns[i] for i in table.index].")
     if hasattr(X, "columns") and X.shape[1] == 1:
         X = np.asarray(X)[:, 0]
     is_one = is_one or hasattr(X, "columns")

@@ -42,3 +42,13 @@ def test_speakers_are_counted_whatever_they_share(n_speakers, shared):
 
 def test_a_given_count_is_kept():
     assert len(set(cluster(5, given=3)[1])) == 3
+
+
+def test_the_speakers_of_many_parts_are_linked():
+    rng = np.random.default_rng(0)
+    truth, seconds = rng.integers(6, size=40), rng.uniform(5, 60, 40)
+    vectors = rng.normal(size=(6, 500))[truth] + rng.normal(0, 0.5, (40, 500))
+    weights = np.outer(seconds, seconds)
+    labels = Clustering(0.5, 4).link(Pairs(weights * (vectors @ vectors.T), weights, seconds))
+    assert adjusted_rand_score(truth, labels) == 1
+    assert set(labels) == set(range(6))
