@@ -188,10 +188,6 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         probes = self.make_probes(X)
         return probes, check_labels(labels, count_rows(probes))
 
-    def _probes_to_test(self, X: Any) -> Any:
-        """An override may leave out the work that only an enrolment needs."""
-        return self.make_probes(X)
-
     def remove_speakers(self, speakers: ArrayLike) -> Self:
         """Forget some enrolled speakers, or all, and leave the others' models as they are."""
         check_is_fitted(self)
@@ -233,7 +229,10 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         rows, columns = np.asarray(rows), np.asarray(columns)
         if not 0 <= columns.min() <= columns.max() < len(models):
             raise ValueError(f"columns must lie from 0 to {len(models) - 1}.")
-        return self.score_cells(self._probes_to_test(X), models, rows, columns)
+        return self._score_pairs(X, models, rows, columns)
+
+    def _score_pairs(self, X: Any, models: Models, rows: Rows, columns: Rows) -> Array:
+        return self.score_cells(self.make_probes(X), models, rows, columns)
 
     def decision_function(self, X: Any) -> Array:
         """The score matrix. It is 1-D for one speaker, and for two: the second less the first."""

@@ -33,6 +33,8 @@ def take_rows(X: Any, rows: Rows) -> Any:
         return X.select(rows)
     if is_dask(X) and hasattr(X, "pluck"):
         return select_from_bag(X, rows)
+    if type(X) in (list, np.ndarray):  # The general way is slow beside the work on one clip.
+        return [X[row] for row in rows] if type(X) is list else X[rows]
     return _safe_indexing(X if hasattr(X, "__getitem__") else np.asarray(X), rows)
 
 

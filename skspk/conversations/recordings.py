@@ -108,7 +108,7 @@ def _raw_scores(verifier: Any, X: Any, sample: Rows) -> tuple[Array, Any]:
         )
 
     kept, sampled = zip(*verifier._map(of_run, X), strict=True)
-    joined, probes = join_rows(kept), len(sample) and join_rows(list(chain(*sampled)))
+    joined, probes = join_rows(list(kept)), len(sample) and join_rows(list(chain(*sampled)))
     del kept
     if is_dot_product:
         return joined @ joined.T, probes

@@ -56,7 +56,7 @@ class WordingMatcher:
             return 0.0
         steps, others = (_unit_steps(read_only(x), self.slope_weight) for x in (first, second))
         # Reversed, a step has the opposite slopes.
-        signs = np.repeat(np.float32([[[_SCALE, _SCALE]], [[_SCALE, -_SCALE]]]), self.n_cepstra, 2)
+        signs = _SCALE * np.array([[[1, 1]], [[1, -1]]], np.float32).repeat(self.n_cepstra, axis=2)
         cosines = (np.array([steps, steps[::-1]]) * signs) @ others.T
         costs = round(_SCALE * self.warp_cost), round(_SCALE * self.jump_cost)
         forwards, backwards = (_align(own, *costs) for own in cosines)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from skspk._base.labels import number_labels
 from skspk._base.rows import take_rows
 from skspk.gmm.mixture import Array
-from skspk.scoring.systems import classifier_of, make_probes, run_front_end
+from skspk.scoring.systems import classifier_of, run_front_end
 
 
 def enrolled_speakers(estimator: Any) -> NDArray:
@@ -96,7 +96,8 @@ def score_trials(estimator: Any, X: Any, speakers: ArrayLike, utterances: ArrayL
     if rows.dtype.kind not in "iu" or rows.min() < 0:
         raise ValueError("utterances must be rows of X: integers from 0 up.")
     used, rows = number_labels(rows)
-    return classifier.score_cells(make_probes(estimator, take_rows(X, used)), models, rows, columns)
+    X = run_front_end(estimator, take_rows(X, used))
+    return classifier._score_pairs(X, models, rows, columns)
 
 
 def make_trials(estimator: Any, X: Any, y: ArrayLike) -> tuple[NDArray[np.bool_], Array]:

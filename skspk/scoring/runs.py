@@ -74,14 +74,15 @@ def map_runs(work: Callable[[Any, int], Any], runs: Iterable[Any]) -> list[Any]:
 
     A thread takes its few through every stage, so that none waits for another between stages.
     """
+    few: dict[int, Recordings] = {}
     results, start = [], 0
     for run in runs:
         with spare_threads() as n_threads:
             if not is_analysed(run):
                 return [work(run, 0)]
             size = min(-(-len(run) // n_threads), _IN_ONE_THREAD)
-            few = {start + i: Recordings(run[i : i + size]) for i in range(0, len(run), size)}
+            few.update({start + i: Recordings(run[i:][:size]) for i in range(0, len(run), size)})
             start += len(run)
             run.clear()  # Each analysis is then freed as soon as it has been used.
-            results += thread_map(lambda first, few=few: work(few.pop(first), first), list(few))
+            results += thread_map(lambda first: work(few.pop(first), first), list(few))
     return results
