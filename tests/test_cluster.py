@@ -54,6 +54,13 @@ def test_growth_fetches_its_small_samples_once(client, count_calls):
     assert_allclose(found.means_, UBM(40).fit(frames).means_, atol=1e-6)
 
 
+def test_distinct_frames_are_counted_over_all_the_chunks():
+    frames = da.from_array(np.eye(3).repeat(50, axis=0), chunks=(50, -1))
+    assert len(UBM(3).fit(frames).means_) == 3
+    with pytest.raises(ValueError, match="more than the distinct frames"):
+        UBM(4).fit(frames)
+
+
 @pytest.mark.parametrize(
     "steps",
     [
