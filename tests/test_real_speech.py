@@ -44,20 +44,15 @@ def test_weights_alone(librispeech, cepstra, trials_of, tmp_path):
     assert equal_error_rate(*trials_of(svm, X)) <= 0.067
 
 
-@pytest.fixture(scope="module")
-def verifier(librispeech):
-    train = librispeech.role != "test"
-    return skspk.make_verifier().fit(librispeech.data[train], librispeech.target[train])
-
-
-def test_the_default_verifier_is_accurate_and_calibrates(librispeech, verifier):
-    test = librispeech.role == "test"
-    y_true, y_score = make_trials(verifier, librispeech.data[test], librispeech.target[test])
+def test_the_default_system_is_accurate_and_calibrates(librispeech):
+    X, y, test = librispeech.data, librispeech.target, librispeech.role == "test"
+    system = skspk.make_verifier().estimator.fit(X[~test], y[~test])
+    y_true, y_score = make_trials(system, X[test], y[test])
     assert equal_error_rate(y_true, y_score) <= 0.025
     assert min_dcf(y_true, y_score) <= 0.105
 
     def half(first):
-        rows = np.isin(librispeech.target[test], verifier.classes_[first::2])
+        rows = np.isin(y[test], system.classes_[first::2])
         return y_true[rows, first::2].ravel(), y_score[rows, first::2].ravel()
 
     calibrator = skspk.ScoreCalibrator().fit(*reversed(half(0)))
@@ -65,7 +60,24 @@ def test_the_default_verifier_is_accurate_and_calibrates(librispeech, verifier):
     assert cllr(y_true, llrs) < min_cllr(y_true, llrs) + 0.05
 
 
-def test_the_form_of_the_audio_hardly_matters(librispeech, verifier):
+def test_a_threshold_that_is_learnt_on_real_speech_holds(librispeech):
+    """One of the default system's GMMs, on a quarter of the background and of the speakers."""
+    names = np.unique(librispeech.speaker[librispeech.role == "enroll"])[::4]
+    enrolled = librispeech[(librispeech.role == "enroll") & np.isin(librispeech.speaker, names)]
+    background, test = (librispeech[librispeech.role == r][::4] for r in ("background", "test"))
+    _, gmm = skspk.make_verifier(64).estimator.estimator.estimators[0]
+    verifier = skspk.Verifier(gmm, false_accept_rate=0.01, n_channels=20)
+    verifier.fit(background.data, background.target, speakers=background.speaker)
+    skspk.enroll(verifier, enrolled.data, enrolled.target)
+    is_target, llrs = make_trials(verifier, test.data, test.target)
+    assert np.mean(llrs[~is_target] >= verifier.threshold_) < 0.04
+    assert np.mean(llrs[is_target] >= verifier.threshold_) > 0.8
+
+
+def test_the_form_of_the_audio_hardly_matters(librispeech, read_speech):
+    verifier = skspk.load_pretrained()
+    for name in np.unique(librispeech.speaker[librispeech.role == "enroll"]):
+        skspk.enroll(verifier, [(read_speech(name, "enroll", 15), 16000)], name)
     for path in librispeech.data[librispeech.role == "test"][::200]:
         samples, rate = read_audio(path)
         forms = [
