@@ -1,6 +1,7 @@
 """Simulated trials: held-out voices enrol and are tested through one simulated channel."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ _FEWEST_VOICES = 12
 _FEWEST_TARGETS = 10
 # In use, some strangers are of another sex or language. With two such, a third of the trials are.
 _VOICES_A_CHANNEL, _OUTSIDERS = 12, 2
-_CHANNELS_A_VOICE = 3
+_CHANNELS_A_VOICE, _CHANNELS_AT_ONCE = 3, 20
 # Enough to draw a few groups from each of many populations.
 _VOICES_READ_A_CHANNEL = 3
 _MOST_SESSIONS, _SESSION_SECONDS = 3, 30
@@ -53,6 +54,8 @@ _SEED = 7919  # Any that a system's own training copies are unlikely to have.
 
 # One person's audio: a recording for each session.
 Voice = list[Mono]
+# Whose it is, whether it is a test, and its audio.
+Clip = tuple[int, bool, Mono]
 
 
 def enrols_singly(system: Any) -> bool:
@@ -87,9 +90,11 @@ def simulate_trials(
     voices = [[clip for clip in voice if len(clip.samples) >= clip.rate] for voice in voices]
     _check_voices(3 * sum(map(bool, voices)))
     rng, parts = np.random.default_rng(0), []
-    for number in range(min(n_channels, _CHANNELS_A_VOICE * sum(map(bool, voices)))):
-        group = _draw_group(voices, populations, rng)
-        parts += _try_group(system, meter, group, number, rng)
+    n_channels = min(n_channels, _CHANNELS_A_VOICE * sum(map(bool, voices)))
+    for start in range(0, n_channels, _CHANNELS_AT_ONCE):
+        numbers = range(start, min(start + _CHANNELS_AT_ONCE, n_channels))
+        drawn = [(n, _clips_of(_draw_group(voices, populations, rng), rng)) for n in numbers]
+        parts += chain(*thread_map(lambda group: _try_group(system, meter, *group), drawn))
     if sum(part.is_target.sum() for part in parts if part.is_unaltered[0]) < _FEWEST_TARGETS:
         raise TooLittleError("The held-out people have too little speech to calibrate on.")
     return Trials(*map(np.concatenate, zip(*parts, strict=True)))
@@ -158,15 +163,12 @@ def _draw_group(voices: list[Voice], populations: NDArray, rng: np.random.Genera
     return [voices[i] for i in [*group[len(outsiders) :], *outsiders]]
 
 
-def _try_group(
-    system: Any, meter: QualityMeter, group: list[Voice], number: int, rng: np.random.Generator
-) -> list[Trials]:
-    """Pass clips of a group through one channel, or none. Try them, if speech is left."""
-    clips = [
-        (owner, is_test, clip)
-        for owner, voice in enumerate(group)
-        for is_test, clip in _cut_clips(voice, rng)
-    ]
+def _clips_of(group: list[Voice], rng: np.random.Generator) -> list[Clip]:
+    return [(owner, *clip) for owner, voice in enumerate(group) for clip in _cut_clips(voice, rng)]
+
+
+def _try_group(system: Any, meter: QualityMeter, number: int, clips: list[Clip]) -> list[Trials]:
+    """Pass a group's clips through one channel, or none. Try them, if speech is left."""
     owners, is_test = (np.array([clip[i] for clip in clips]) for i in range(2))
     audio = [clip for _, _, clip in clips]
     if not (is_unaltered := number % 5 < _UNALTERED_IN_FIVE):
