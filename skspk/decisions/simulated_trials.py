@@ -89,7 +89,8 @@ def simulate_trials(
         populations = populations[[own[0] for own in groups]]
     voices = [[clip for clip in voice if len(clip.samples) >= clip.rate] for voice in voices]
     _check_voices(3 * sum(map(bool, voices)))
-    rng, parts = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    parts: list[Trials] = []
     n_channels = min(n_channels, _CHANNELS_A_VOICE * sum(map(bool, voices)))
     for start in range(0, n_channels, _CHANNELS_AT_ONCE):
         numbers = range(start, min(start + _CHANNELS_AT_ONCE, n_channels))

@@ -33,7 +33,7 @@ from skspk.gmm.residuals import (
 )
 from skspk.gmm.subspace import Subspace
 from skspk.gmm.utterances import Utterances
-from skspk.models.ubm import background_of, obtain_ubm
+from skspk.models.ubm import UBMEstimator, background_of
 
 _MOST_UTTERANCES, _MOST_FOR_GAINS = 4000, 500
 # With fewer, the directions would be those of the background's own few voices.
@@ -43,7 +43,7 @@ _UTTERANCES_A_DIRECTION, _CHANNELS_A_DIRECTION = 8, 4
 _OTHERS_SHARE = 0.7
 
 
-class ResidualGMM(SpeakerClassifier):
+class ResidualGMM(UBMEstimator, SpeakerClassifier):
     """Compare how utterances deviate from a UBM, in all but the directions that channels take.
 
     Each utterance is aligned once, and reduced to its deviations from the UBM's means and
@@ -106,16 +106,12 @@ class ResidualGMM(SpeakerClassifier):
 
     def train(self, X: Any, y: NDArray, channels: Any = None) -> Self:
         """Learn the UBM, unless it is trained, and the directions. Enrol no one."""
-        check_number(self, "n_directions", whole=True, at_least=0, at_most=1000)
-        check_number(self, "relevance_factor", above=0)
-        batch = X if isinstance(X, Batch) else check_frames(self, X, reset=True)
-        labels = check_labels(y, len(batch))
         release_free_memory()
-        self.ubm_, self.constants_ = obtain_ubm(self.ubm, batch, labels), ResidualConstants()
+        (batch, labels), self.constants_ = self._fit_ubm(X, y), ResidualConstants()
         channels = np.full(len(batch), BACKGROUND) if channels is None else channels
         channels = check_labels(channels, len(batch), "channels")
         batch = background_of(batch, labels)
-        channels = channels[is_background(labels)] if len(batch) < len(labels) else channels
+        channels = channels[is_background(y)] if len(batch) < len(channels) else channels
         self.loadings_, self.shares_ = self._find_directions(batch, channels)
         self.__dict__.pop("_subspace", None)
         sample = batch.select(spread(np.arange(len(batch)), _MOST_FOR_GAINS))
@@ -123,6 +119,10 @@ class ResidualGMM(SpeakerClassifier):
         unweighted = sample.map(partial(_residuals, self._subspace, self.constants_, even))
         self.gains_ = find_gains(join_rows(unweighted), self.constants_)
         return super().train(X, y)
+
+    def _check_parameters(self) -> None:
+        check_number(self, "n_directions", whole=True, at_least=0, at_most=1000)
+        check_number(self, "relevance_factor", above=0)
 
     def _find_directions(self, batch: Batch, channels: NDArray) -> tuple[Array, Array]:
         """The channels' own directions, then the strongest others; and the share of each."""
@@ -155,12 +155,6 @@ class ResidualGMM(SpeakerClassifier):
     def _subspace(self) -> Subspace:
         return Subspace(self.ubm_._mixture(), self.loadings_, self.shares_)
 
-    def _enrol(self, X: Batch, labels: NDArray) -> Models:
-        rows = np.flatnonzero(~is_background(labels))
-        if len(rows) == 0:
-            return Models()
-        return self.make_models(self.make_probes(X.select(rows)), labels[rows])
-
     def make_probes(self, X: Any) -> Array:
         """Each utterance's counts and residual sums, ``(n, n_components, 1 + 2 * n_features)``."""
         work = partial(_residuals, self._subspace, self.constants_, self.gains_)
@@ -183,11 +177,6 @@ class ResidualGMM(SpeakerClassifier):
         """Remove the channel from each sum of statistics, which makes it a probe."""
         return compensated(self._subspace, self.gains_, statistics)
 
-    def _check_input(self, X: Any) -> Batch:
-        batch = X if isinstance(X, Batch) else check_frames(self, X, reset=False)
-        self.ubm_._check_front_end(batch)
-        return batch
-
     def make_models(self, probes: Array, y: NDArray) -> Models:
         """Sum each speaker's probes."""
         names, groups = group_speakers(check_labels(y, len(probes)))
@@ -205,7 +194,7 @@ class ResidualGMM(SpeakerClassifier):
 
     def embed(self, probes: Array) -> Array:
         """A vector for each probe, such that the dot product of two is their score."""
-        check_number(self, "relevance_factor", above=0)
+        self._check_parameters()
         return scoring_vectors(probes, self.relevance_factor, self.constants_)
 
     def score_models(self, probes: Array, models: Models) -> Array:
@@ -219,7 +208,6 @@ class ResidualGMM(SpeakerClassifier):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.three_d_array = True
         tags.classifier_tags.poor_score = True  # On tables, where an utterance is one frame.
         return tags
 

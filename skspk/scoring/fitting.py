@@ -16,7 +16,7 @@ from skspk._runtime.heap import release_free_memory
 from skspk.features import AudioFrontEnd
 from skspk.features.recordings import Recordings, list_recordings
 from skspk.scoring.routing import Metadata, fit_system, fit_transform
-from skspk.scoring.runs import shared_runs
+from skspk.scoring.runs import map_runs, shared_runs
 
 # The features that wait for their system's turn. Past this, audio is analysed again instead.
 _MOST_WAITING_BYTES = 250_000_000
@@ -70,10 +70,13 @@ class _Features:
         self.runs: list[Any] = []
         self.n_bytes = 0
 
-    def add(self, run: Any) -> None:
+    def of(self, run: Any) -> Any:
         features = self.steps[0][1].transform(run)
         for _, normaliser in self.steps[1:]:
             features = normaliser.fit_transform(features)
+        return features
+
+    def add(self, features: Any) -> None:
         self.runs.append(features)
         self.n_bytes += sum(getattr(utterance, "nbytes", 0) for utterance in features)
 
@@ -83,16 +86,21 @@ def _extract(waiting: list[_Features], recordings: Recordings, n_done: int) -> i
 
     All have ``n_done`` of the recordings so far. Return how many the others have then.
     """
-    (own, *others), start = waiting, n_done
+    (own, *others), served, start = waiting, waiting, n_done
     front_ends, rest = [each.steps[0][1] for each in waiting], Recordings(recordings[start:])
+
+    def of_run(run: Any, _: int) -> list[Any]:
+        return [each.of(run) for each in served]
+
     for run in shared_runs(front_ends, rest) if rest else ():
         for analysis in run if start else ():
             analysis.row += start  # An error names the caller's row.
-        own.add(run)
-        if own.n_bytes * len(others) <= _MOST_WAITING_BYTES:
-            n_done += len(run)
-            for other in others:
-                other.add(run)
+        if own.n_bytes * (1 + len(run) / max(n_done, 1)) * len(others) > _MOST_WAITING_BYTES:
+            served = [own]
+        n_done += len(run) * (served is waiting)
+        for made in map_runs(of_run, [run]):
+            for each, features in zip(served, made, strict=True):
+                each.add(features)
     return n_done
 
 

@@ -25,8 +25,8 @@ from skspk.scoring.wrappers.base import SystemWrapper, models_from, scores_from
 class ScoreFusion(SystemWrapper):
     """Combine the scores of named systems, as ``VotingClassifier`` combines votes.
 
-    ``X`` is whatever the systems take. Each recording is decoded and analysed once for all the
-    pipelines of audio. Other steps that the systems have in common go before the fusion, in a
+    ``X`` is whatever the systems take. The pipelines of audio share each recording's decoding and
+    analysis. Other steps that the systems have in common go before the fusion, in a
     ``Pipeline``. A system's parameters are reached by its name, as in ``gmm__method``.
 
     Parameters
