@@ -57,14 +57,15 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for name in names:
             module = SECTIONS[name].__module__
-            code = f"import json, {module} as s; print(json.dumps(list(s.{name}())))"
+            code = f"import json, {module} as s\nfor row in s.{name}(): print(json.dumps(row))"
             header = (
                 ("Estimator", "Fit, ms", "Use, ms")
                 if name == "estimators"
                 else ("Job", "Measured", "Target")
             )
             start = time.perf_counter()
-            tables[header] += (rows := json.loads(python(code, SKSPK_SCRATCH=scratch)))
+            lines = python(code, SKSPK_SCRATCH=scratch).splitlines()
+            tables[header] += (rows := list(map(json.loads, lines)))
             print(f"{name}, {time.perf_counter() - start:.0f} s:", *rows, sep="\n", file=sys.stderr)
     for header, rows in tables.items():
         print(markdown_table(header, rows), end="\n\n")

@@ -64,7 +64,8 @@ def clips(n: int, seconds: float = 5) -> list[tuple[np.ndarray, int]]:
 
 def growth_of(jobs: dict[str, Callable[[int], Any]]) -> Rows:
     for name, job in jobs.items():
-        small, large = (measure(partial(job, k), 1).seconds for k in (1, 10))
+        small = measure(partial(job, 1), 1).seconds
+        large = min(seconds_of(partial(job, 10)) for _ in range(1 + (small < 0.3)))
         measured = f"{format_seconds(small)}, {format_seconds(large)}: {large / small:.1f}×"
         yield row(name, measured, "linear", large < 13 * small)
 

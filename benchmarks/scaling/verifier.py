@@ -2,6 +2,7 @@
 
 import copy
 import os
+import shutil
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -135,6 +136,12 @@ def conversations() -> Rows:
         write_rttm(path := folder / "turns.rttm", {f"talk{i}": turns[10] for i in range(10 * k)})
         diarization_error_rate(read_rttm(path), read_rttm(path))
 
+    def cluster_folder(k: int) -> None:
+        with tempfile.TemporaryDirectory() as copies:
+            for path in files[: 100 * k]:
+                shutil.copy(path, copies)
+            command("cluster", copies)
+
     jobs: dict[str, Callable[[int], Any]] = {
         "`Diarizer` on 6 minutes, then an hour": lambda k: diarizer.predict([talks[k]]),
         "`Diarizer` on 10, then 100 calls of 30 s": lambda k: diarizer.predict(calls[: 10 * k]),
@@ -144,6 +151,6 @@ def conversations() -> Rows:
         "`SpeakerClustering` of 100, then 1,000 files": lambda k: skspk.SpeakerClustering().fit(
             files[: 100 * k]
         ),
-        "`skspk cluster` on the same": lambda k: command("cluster", *files[: 100 * k]),
+        "`skspk cluster` on the same": cluster_folder,
     }
     yield from growth_of(jobs)
