@@ -33,7 +33,7 @@ class _Hidden(nullcontext):
     def __enter__(self) -> Self:
         return self
 
-    def update(self) -> None:
+    def update(self, n: int = 1) -> None:
         pass
 
     def set_postfix(self, **values: Any) -> None:

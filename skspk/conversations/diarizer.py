@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable
-from itertools import chain, pairwise
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from skspk._base.labels import rows_by_label
 from skspk._base.validation import check_number
 from skspk._runtime.progress import progress_bar
-from skspk._runtime.threads import spare_threads
+from skspk._runtime.threads import spare_threads, thread_map
 from skspk.conversations._base import VerifierUser
 from skspk.conversations.clustering import Speaker, cluster, link
 from skspk.conversations.segmentation import Segments, segment_evenly
@@ -29,6 +29,7 @@ from skspk.scoring.systems import audio_front_end, scores_by_dot_product
 
 # Within a part every two segments are compared, so time and memory grow with its square.
 _PART_SECONDS = 200
+_PARTS_AT_ONCE = 4
 
 
 class Diarizer(VerifierUser):
@@ -109,11 +110,13 @@ class Diarizer(VerifierUser):
         """
         check_is_fitted(self)
         segment = segment_evenly if self.segmentation_ is None else self._open(self.segmentation_)
-        clustering, found = self._clustering(self.verifier_), []
-        for row, recording in enumerate(list_recordings(X)):
-            with naming_utterance(row, source_of(recording)), spare_threads():
-                found.append(self._diarize(recording, segment, clustering))
-        return found
+        clustering, recordings = self._clustering(self.verifier_), list_recordings(X)
+
+        def of_row(row: int) -> list[Turn]:
+            with naming_utterance(row, source_of(recordings[row])), spare_threads():
+                return self._diarize(recordings[row], segment, clustering)
+
+        return _map_few(of_row, range(len(recordings)))
 
     def fit_predict(self, X: Any, y: Any = None) -> list[list[Turn]]:
         """The same as ``fit().predict(X)``."""
@@ -130,22 +133,24 @@ class Diarizer(VerifierUser):
         reader: Any = verifier._reader() or audio_front_end(verifier)
         tape = Tape(Side(recording, reader.channel, reader.sample_rate))
         n_parts = max(1, int(np.ceil((tape.end - tape.start) / _PART_SECONDS)))
-        speakers: list[Speaker] = []
-        turns: list[list[Turn]] = []
-        with progress_bar("Diarising", n_parts) as bar:
-            for start, end in pairwise(np.linspace(tape.start, tape.end, n_parts + 1).tolist()):
-                for side, samples in tape.read_sides(start, end):
-                    audio = Analysis.of(Mono(samples, tape.rate), verifier.quality_meter_.analyser)
-                    if audio.speech.problem:
-                        continue
-                    segments = segment(audio)
-                    description = describe(verifier.trained_[0], audio, segments.stretches)
-                    if found := cluster(segments, description, clustering):
-                        speakers += found
-                        turns += turns_of(np.array([s.speaks for s in found]), side, audio, start)
-                bar.update()
-        if not speakers:
+        edges = np.linspace(tape.start, tape.end, n_parts + 1).tolist()
+
+        def of_part(part: int) -> list[tuple[Speaker, list[Turn]]]:
+            found: list[tuple[Speaker, list[Turn]]] = []
+            for side, samples in tape.read_sides(start := edges[part], edges[part + 1]):
+                audio = Analysis.of(Mono(samples, tape.rate), verifier.quality_meter_.analyser)
+                if audio.speech.problem:
+                    continue
+                segments = segment(audio)
+                description = describe(verifier.trained_[0], audio, segments.stretches)
+                if own := cluster(segments, description, clustering):
+                    marks = np.array([speaker.speaks for speaker in own])
+                    found += zip(own, turns_of(marks, side, audio, start), strict=True)
+            return found
+
+        if not (found := list(chain(*_map_few(of_part, range(n_parts))))):
             return []
+        speakers, turns = map(list, zip(*found, strict=True))
         groups = rows_by_label(link(speakers, clustering))[1]
         people = [own for rows in groups if (own := list(chain(*(turns[row] for row in rows))))]
         names = name_speakers(verifier, people, are_distinct=self.n_speakers is not None)
@@ -173,3 +178,13 @@ class Diarizer(VerifierUser):
         other = copy.copy(self)
         other.segmentation = getattr(self, "segmentation_", self.segmentation)
         return other
+
+
+def _map_few(work: Callable[[int], Any], items: range) -> list[Any]:
+    """Work in threads, on so few at a time that memory does not grow with the cores."""
+    results: list[Any] = []
+    with progress_bar("Diarising", len(items)) as bar:
+        for start in items[::_PARTS_AT_ONCE]:
+            results += thread_map(work, items[start:][:_PARTS_AT_ONCE])
+            bar.update(len(results) - bar.n)
+    return results

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from skspk._base.labels import Rows
 from skspk._base.rows import Probes, take_rows
-from skspk._runtime.threads import spare_threads
+from skspk._runtime.threads import spare_threads, thread_map
 from skspk.features import NeuralEmbedder
 from skspk.features.analysis import Analysis
 from skspk.features.stretches import Stretches
@@ -18,6 +18,7 @@ from skspk.scoring.systems import accumulate, classifier_of, first_steps
 
 # A network takes no less than 0.1 s.
 _LEAST_SECONDS = 0.12
+_STRETCHES_AT_ONCE = 24
 # A network is steadier than the GMMs as a voice drifts, and finds more alike in a shared line.
 _GMM_THRESHOLD, _NETWORK_THRESHOLD = 0.35, 0.55
 
@@ -48,7 +49,12 @@ def describe(system: Any, analysis: Analysis, spans: Sequence[NDArray] | NDArray
         statistics = accumulate(system, Stretches(analysis, [spans[row] for row in rows.tolist()]))
         if len(used := np.flatnonzero(_has_frames(statistics))):
             classifier: Any = classifier_of(system)
-            vectors = classifier.embed(classifier.compensate(take_rows(statistics, used)))
+
+            def embed(few: Rows) -> Array:
+                return classifier.embed(classifier.compensate(take_rows(statistics, few)))
+
+            parts = thread_map(embed, np.array_split(used, -(-len(used) // _STRETCHES_AT_ONCE)))
+            vectors = np.concatenate(parts)
         rows = rows[used]
     bounds = [(spans[row].min(), spans[row].max()) for row in rows.tolist()]
     return Description(rows, vectors, seconds[rows], np.reshape(bounds, (-1, 2)))
