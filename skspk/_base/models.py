@@ -1,5 +1,6 @@
 """Speakers' models, as a value."""
 
+import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -39,6 +40,7 @@ class Models(Mapping[Any, Model]):
             raise ValueError("The speakers' labels mix text and numbers. Use one kind.")
         self._models = {label: given[label] for label in sorted(given)}
         self._derived: dict[Hashable, Any] = {}
+        self._deriving = threading.RLock()
 
     @classmethod
     def from_arrays(cls, labels: Iterable[Any], **arrays: Any) -> "Models":
@@ -72,7 +74,9 @@ class Models(Mapping[Any, Model]):
     def derived(self, key: Hashable, work: Callable[[], Any]) -> Any:
         """The result of ``work()``, which is called once for each ``key``."""
         if key not in self._derived:
-            self._derived[key] = work()
+            with self._deriving:  # Or each thread would make its own matrix of all the speakers.
+                if key not in self._derived:
+                    self._derived[key] = work()
         return self._derived[key]
 
     def stacked(self, name: str) -> NDArray:

@@ -227,8 +227,8 @@ class SpeakerClassifier(ClassifierMixin, BaseEstimator):
         """Score the cells ``[rows, columns]`` of the score matrix."""
         models = require_someone(self._enrolled())
         rows, columns = np.asarray(rows), np.asarray(columns)
-        if not 0 <= columns.min() <= columns.max() < len(models):
-            raise ValueError(f"columns must lie from 0 to {len(models) - 1}.")
+        if min(rows.min(), columns.min()) < 0 or columns.max() >= len(models):
+            raise ValueError(f"columns must lie from 0 to {len(models) - 1}, and rows from 0 up.")
         return self._score_pairs(X, models, rows, columns)
 
     def _score_pairs(self, X: Any, models: Models, rows: Rows, columns: Rows) -> Array:

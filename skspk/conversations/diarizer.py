@@ -182,6 +182,8 @@ class Diarizer(VerifierUser):
 
 def _map_few(work: Callable[[int], Any], items: range) -> list[Any]:
     """Work in threads, on so few at a time that memory does not grow with the cores."""
+    if len(items) == 1:
+        return [work(items[0])]
     results: list[Any] = []
     with progress_bar("Diarising", len(items)) as bar:
         for start in items[::_PARTS_AT_ONCE]:

@@ -20,7 +20,8 @@ class AudioFrontEnd(UtteranceTransformer):
 
     Subclass it and write ``transform``. :class:`Verifier` and :class:`Augmenter` then know that
     the system takes recordings, and may pass it ``(samples, rate)`` pairs of their own making.
-    Parameters named ``channel`` and ``sample_rate`` say how :meth:`read` reads.
+    Parameters named ``channel`` and ``sample_rate`` say how :meth:`read` reads. Several threads
+    may call ``transform`` at once.
 
     Examples
     --------

@@ -1,5 +1,6 @@
 """Scores of any classifier, pipeline or search, in one shape."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -96,8 +97,13 @@ def score_trials(estimator: Any, X: Any, speakers: ArrayLike, utterances: ArrayL
     if rows.dtype.kind not in "iu" or rows.min() < 0:
         raise ValueError("utterances must be rows of X: integers from 0 up.")
     used, rows = number_labels(rows)
-    X = run_front_end(estimator, take_rows(X, used))
-    return classifier._score_pairs(X, models, rows, columns)
+    try:
+        X = run_front_end(estimator, take_rows(X, used))
+        return classifier._score_pairs(X, models, rows, columns)
+    except (ValueError, OSError) as error:
+        if named := re.match(r"Utterance (\d+)", str(error)):  # Counted among those that are used.
+            error.args = (f"Utterance {used[int(named[1])]}{str(error)[named.end() :]}",)
+        raise
 
 
 def make_trials(estimator: Any, X: Any, y: ArrayLike) -> tuple[NDArray[np.bool_], Array]:

@@ -48,7 +48,7 @@ def analysed_runs(
 ) -> Iterator[Any]:
     """Yield an `Analysis` of each recording, a few at a time. With no ``reader``, yield ``X``."""
     if reader is None or is_dask(X) or isinstance(X, Stretches):
-        yield X
+        yield Recordings(X) if isinstance(X, Recordings) else X
         return
     recordings = list_recordings(X)
     if all(isinstance(recording, Analysis) for recording in recordings):
@@ -73,6 +73,7 @@ def map_runs(work: Callable[[Any, int], Any], runs: Iterable[Any]) -> list[Any]:
     """Give ``work`` a few analyses at a time, in threads, with the place of the first.
 
     A thread takes its few through every stage, so that none waits for another between stages.
+    The runs are emptied.
     """
     few: dict[int, Recordings] = {}
     results, start = [], 0

@@ -15,6 +15,7 @@ import skspk
 from skspk.features.analysis import Analysis
 from skspk.features.recordings import Mono
 from skspk.io import Turn
+from skspk.scoring.systems import first_steps
 
 RATE = 16000
 
@@ -86,3 +87,16 @@ def test_among_many_clips_a_stranger_is_refused_only_with_enough_speech_to_matte
 def test_a_table_of_turns_is_refused_with_the_remedy(team):
     with pytest.raises(ValueError, match="table of turns has no audio"):
         skspk.enroll(copy.copy(team), pandas.DataFrame([Turn(0, 1, "ann")]), 7)
+
+
+def test_a_fusion_with_a_memory_leaves_the_verifier_its_recordings(team, clips, tmp_path):
+    remembering = copy.deepcopy(team)
+    for front_end in first_steps(remembering):
+        front_end.memory = tmp_path
+    assert_allclose(remembering.score_matrix(clips[:3]), team.score_matrix(clips[:3]))
+    assert 7 in skspk.enroll(remembering, clips[:1], 7).classes_
+
+
+def test_a_list_of_trials_names_a_bad_clip_by_its_row(team, clips):
+    with pytest.raises(ValueError, match=r"^Utterance 2: it has no speech"):
+        skspk.score_trials(team, [*clips[:2], (np.zeros(RATE), RATE)], [0, 1], [2, 1])
