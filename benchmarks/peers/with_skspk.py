@@ -77,7 +77,7 @@ def embed(network: str, paths: list[str]) -> Work:
 
 
 def verify(enrolment: list[str], speakers: list[str], paths: list[str]) -> Work:
-    verifier = skspk.enroll(skspk.load_pretrained(), enrolment, speakers, force=True)
+    verifier = skspk.enroll(skspk.load_pretrained(), enrolment, speakers)
     return lambda: score_matrix(verifier, paths)[:, verifier.classes_.argsort()]
 
 
