@@ -139,7 +139,7 @@ def test_bad_parameters_are_refused(model, settings, error, cause):
 
 def test_a_network_of_few_bands_takes_the_given_rate_or_the_one_it_was_fitted_at():
     network = Network(tiny_network(40).SerializeToString())
-    assert trained_filter_bank(network, None, 8000).rate == 8000
+    assert trained_filter_bank(network, None, 8000, is_fitted=False).rate == 8000
     assert trained_filter_bank(network, None, None, is_fitted=True).rate == 16000
 
 
