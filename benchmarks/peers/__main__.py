@@ -10,7 +10,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from benchmarks.common import MANIFEST, blas_kernels, format_seconds, hardware, markdown_table
-from benchmarks.peers.jobs import JOBS, QUICK, Jobs, Run, Size
+from benchmarks.peers.agreement import Run
+from benchmarks.peers.jobs import QUICK, Jobs, Size
+from benchmarks.peers.targets import JOBS
 from benchmarks.peers.toolkits import ENVIRONMENTS, MODULES, OURS, Toolkits
 
 PEERS = [name for name in MODULES if name != OURS]

@@ -1,6 +1,6 @@
-"""The jobs: their data, who runs them with which settings, and what counts as agreeing."""
+"""The jobs: their data, and who runs them with which settings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -9,7 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.common import Measurement, background, stream_frames, take
+from benchmarks.common import background, stream_frames, take
+from benchmarks.peers.agreement import (
+    MARGIN,
+    Run,
+    cut_trace,
+    is_untied,
+    judge,
+    judge_training,
+    largest,
+    parameter_error,
+    scale,
+)
 from benchmarks.peers.formulas import (
     Model,
     cosine_scores,
@@ -35,7 +46,7 @@ from skspk.gmm.ivectors import initialise
 from skspk.io import read_audio
 from skspk.metrics import equal_error_rate
 
-MARGIN, N_TOP, WINDOW, RATE, UTTERANCE_FRAMES = 0.03, 10, 301, 16000, 500
+N_TOP, WINDOW, RATE, UTTERANCE_FRAMES = 10, 301, 16000, 500
 # Neighbouring frames are alike, so one in five of many makes a steadier held-out likelihood.
 _THINNING = 5
 CLIP_SECONDS, IVECTOR_PASSES = 5, 5
@@ -62,20 +73,6 @@ class Size:
 
 
 QUICK = Size(12_000, 2000, 32, 32, 5, 1500, 0.5, 0.5, 2, 10, 60, 16, 10, 10_000)
-
-
-@dataclass
-class Run:
-    """A line of the report. Only a toolkit that agrees, and is not an aside, enters a ratio."""
-
-    toolkit: str
-    settings: str = ""
-    measured: Measurement | None = None
-    outcome: str = ""
-    agrees: bool = False
-    aside: bool = False  # Not the same job: shown for information.
-    scaled: bool = False  # Timed on a part.
-    at_least: bool = False  # Stopped before the end, so that the time is a lower bound.
 
 
 class Files(NamedTuple):
@@ -132,20 +129,20 @@ class Jobs:
         usual = [run(Run(name, text), tuned=False) for name, (text, _) in settings.items()]
         traces = [each.measured.result for each in usual if each.measured]
         best = max((value for trace in traces for _, value in trace), default=np.nan)
-        yield _judge_training(run(Run(OURS)), best)
+        yield judge_training(run(Run(OURS)), best)
         for whole in usual:
             if not whole.measured:
                 yield whole
                 continue
             whole.aside = True  # Its shortest sufficient part counts instead.
-            yield _judge_training(whole, best)
+            yield judge_training(whole, best)
             deadline = self.size.patience
-            if early := _cut_trace(whole, best - MARGIN):
+            if early := cut_trace(whole, best - MARGIN):
                 deadline = min(deadline, early.measured.seconds)
-                yield _judge_training(early, best)
+                yield judge_training(early, best)
             tuned = Run(whole.toolkit, settings[whole.toolkit][1])
             if run(tuned, tuned=True, target=best - MARGIN, deadline=deadline).measured:
-                tuned = _judge_training(tuned, best)
+                tuned = judge_training(tuned, best)
                 tuned.at_least = not tuned.agrees
                 tuned.aside = tuned.at_least and early is not None
             yield tuned
@@ -173,9 +170,9 @@ class Jobs:
             (Run(BOB), few, {}),
         ]:
             if self._run(run, "em", frames=frames[:n_frames], model=model, **options).measured:
-                error = _parameter_error(run.measured.result, expected(n_frames), n_frames)
-                _judge(run, error, 0.01, "largest relative error against float64")
-                _scale(run, n_frames, len(frames), "frames")
+                error = parameter_error(run.measured.result, expected(n_frames), n_frames)
+                judge(run, error, 0.01, "largest relative error against float64")
+                scale(run, n_frames, len(frames), "frames")
             yield run
 
     def score(self) -> Iterator[Run]:
@@ -188,8 +185,8 @@ class Jobs:
         run = partial(self._run, job="score", utterances=utterances)
         top = run(Run(OURS, f"top-{N_TOP}", agrees=True), system=system, n_top=N_TOP)
         exact = run(Run(OURS, "exact", aside=True), system=system, n_top=None)
-        error = _largest(exact.measured.result - top.measured.result)
-        _judge(exact, error, np.inf, f"largest difference from our {top.settings} scores")
+        error = largest(exact.measured.result - top.measured.result)
+        judge(exact, error, np.inf, f"largest difference from our {top.settings} scores")
         yield from (top, exact)
         models = {"model": model_of(ubm), "speakers": system.means_}
         for name, ours, share, options in [
@@ -201,9 +198,9 @@ class Jobs:
             part = utterances[: max(2, round(share * len(utterances)))]
             peer = run(Run(name, ours.settings), utterances=part, **models, **options)
             if peer.measured:
-                error = _largest(peer.measured.result - ours.measured.result[: len(part)])
-                _judge(peer, error, 1e-3, f"largest difference from our {ours.settings} scores")
-                _scale(peer, len(part), len(utterances), "utterances")
+                error = largest(peer.measured.result - ours.measured.result[: len(part)])
+                judge(peer, error, 1e-3, f"largest difference from our {ours.settings} scores")
+                scale(peer, len(part), len(utterances), "utterances")
             yield peer
 
     def warp(self) -> Iterator[Run]:
@@ -213,8 +210,8 @@ class Jobs:
         if peer.measured:
             # SIDEKIT pads utterances shorter than the window, and gives ties no common mid-rank.
             trios = zip(utterances, ours.measured.result, peer.measured.result, strict=True)
-            errors = [_largest((a - b)[_is_untied(x)]) for x, a, b in trios if len(x) >= WINDOW]
-            _judge(peer, max(errors), 1e-5, "largest difference, but for ties and short utterances")
+            errors = [largest((a - b)[is_untied(x)]) for x, a, b in trios if len(x) >= WINDOW]
+            judge(peer, max(errors), 1e-5, "largest difference, but for ties and short utterances")
         yield from (ours, peer)
 
     def mfcc(self) -> Iterator[Run]:
@@ -233,7 +230,7 @@ class Jobs:
         ]:
             if run(peer, **options).measured:
                 errors = (np.concatenate(peer.measured.result) - expected) / expected.std(axis=0)
-                _judge(peer, np.sqrt(np.mean(errors**2)), tolerance, "RMS difference in deviations")
+                judge(peer, np.sqrt(np.mean(errors**2)), tolerance, "RMS difference in deviations")
             yield peer
 
     @cached_property
@@ -255,7 +252,7 @@ class Jobs:
         for peer in _ivector_peers():
             if run(peer, **shared).measured:
                 theirs = ivector_gain(model, *peer.measured.result, utterances[::10])
-                _judge(peer, abs(theirs / gain - 1), 0.1, "relative difference in the objective")
+                judge(peer, abs(theirs / gain - 1), 0.1, "relative difference in the objective")
             yield peer
 
     def extract_ivectors(self) -> Iterator[Run]:
@@ -268,7 +265,7 @@ class Jobs:
         for peer, tolerance in zip(_ivector_peers(), (0.1, 1e-3), strict=True):
             if run(peer, model=model_of(ubm), loadings=loadings).measured:
                 errors = peer.measured.result - ours.measured.result
-                _judge(peer, np.sqrt(np.mean(errors**2)), tolerance, "RMS difference from ours")
+                judge(peer, np.sqrt(np.mean(errors**2)), tolerance, "RMS difference from ours")
             yield peer
 
     def plda(self) -> Iterator[Run]:
@@ -285,8 +282,8 @@ class Jobs:
             self._run(run, "plda", **data) for run in (Run(OURS, agrees=True), Run(KALDI))
         )
         if peer.measured:
-            error = _largest(peer.measured.result - ours.measured.result)
-            _judge(peer, error, 1e-3, "largest difference from our scores")
+            error = largest(peer.measured.result - ours.measured.result)
+            judge(peer, error, 1e-3, "largest difference from our scores")
         yield from (ours, peer)
 
     def verify(self) -> Iterator[Run]:
@@ -296,7 +293,7 @@ class Jobs:
         data = {"enrolment": enrolment.paths, "speakers": enrolment.speakers, "paths": tests.paths}
         for run, options in self._verifiers():
             if self._run(run, "verify", **data, **options).measured:
-                _judge(run, _eer(run.measured.result, enrolment, tests), _WORST_EER, "EER")
+                judge(run, _eer(run.measured.result, enrolment, tests), _WORST_EER, "EER")
             yield run
 
     def clip(self) -> Iterator[Run]:
@@ -310,7 +307,7 @@ class Jobs:
             if self._run(
                 run, "clip", enrolment=own, samples=samples, rate=RATE, **options
             ).measured:
-                _judge(run, int(not run.measured.result), 0, "rejections of the true speaker")
+                judge(run, int(not run.measured.result), 0, "rejections of the true speaker")
             yield run
 
     def enrol(self, n_clips: int) -> Iterator[Run]:
@@ -324,7 +321,7 @@ class Jobs:
             (replace(peer, settings="a stream a core"), network | {"in_streams": True}),
         ]:
             if self._run(run, "enrol", clips=clips, rate=RATE, **options).measured:
-                _judge(run, abs(run.measured.result - 1), 0, "models too many or too few")
+                judge(run, abs(run.measured.result - 1), 0, "models too many or too few")
             yield run
 
     def _verifiers(self) -> list[tuple[Run, dict[str, str]]]:
@@ -343,8 +340,8 @@ class Jobs:
         data = {"network": self.network, "paths": enrolment.paths + tests.paths}
         ours, peer = (self._run(Run(name), "embed", **data) for name in (OURS, SHERPA))
         if peer.measured:
-            _judge(peer, eer_of(peer), _WORST_EER, "EER")
-        _judge(ours, eer_of(ours), eer_of(peer) if peer.agrees else _WORST_EER, "EER")
+            judge(peer, eer_of(peer), _WORST_EER, "EER")
+        judge(ours, eer_of(ours), eer_of(peer) if peer.agrees else _WORST_EER, "EER")
         yield from (ours, peer)
 
 
@@ -362,104 +359,3 @@ def _waveform(recording: Any) -> NDArray:
     if rate != RATE:
         raise ValueError(f"{recording} is sampled at {rate} Hz, and this job needs {RATE} Hz.")
     return samples
-
-
-def _largest(errors: NDArray) -> float:
-    return float(np.abs(errors).max())
-
-
-def _is_untied(frames: NDArray) -> NDArray:
-    def untied(values: NDArray) -> NDArray:
-        _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
-        return counts[which] == 1
-
-    return np.apply_along_axis(untied, 0, frames)
-
-
-def _parameter_error(found: Model, expected: Model, n_frames: int) -> float:
-    """Of weights, means (in deviations) and variances, where no toolkit's floor applies."""
-    if found.means.shape != expected.means.shape:
-        return np.inf
-    weights, _, variances = expected
-    is_free = (weights * n_frames >= 3) & (variances > 0.02 * np.median(variances, axis=0)).all(1)
-    units = weights[is_free], np.sqrt(variances[is_free]), variances[is_free]
-    parts = zip(found, expected, units, strict=True)
-    return _largest(np.array([_largest((a - b)[is_free] / unit) for a, b, unit in parts]))
-
-
-def _judge(run: Run, error: float, tolerance: float, what: str) -> None:
-    run.agrees = bool(error <= tolerance)
-    run.outcome = f"{error:.2g} {what}"
-    if not (run.agrees or run.aside):
-        run.outcome = f"DISAGREES: {run.outcome}, above {tolerance:g}"
-
-
-def _scale(run: Run, part: int, whole: int, unit: str) -> None:
-    if part < whole:
-        run.measured.seconds *= whole / part
-        run.settings += f"{', ' if run.settings else ''}scaled up from {part:,} {unit}"
-        run.scaled = True
-
-
-def _cut_trace(run: Run, target: float) -> Run | None:
-    """The same training, had it been told to stop at the first model that was good enough."""
-    trace = run.measured.result
-    for index, (seconds, value) in enumerate(trace):
-        if value >= target:
-            measured = replace(run.measured, result=trace[: index + 1], seconds=seconds)
-            return Run(run.toolkit, f"{run.settings}, stopped at the likelihood", measured)
-    return None
-
-
-def _judge_training(run: Run, best: float) -> Run:
-    trace = run.measured.result
-    value = trace[-1][1]
-    run.agrees = value >= best - MARGIN
-    run.outcome = f"held-out log-likelihood {value:.3f}, {value - best:+.3f} from the best peer's"
-    run.outcome += f", model {len(trace)} at full size" if len(trace) > 1 else ""
-    run.outcome += "" if run.agrees else ": SHORT of it"
-    return run
-
-
-@dataclass(frozen=True)
-class Job:
-    title: str  # A format string over the fields of `Size`.
-    runs: Callable[[Jobs], Iterator[Run]]
-    must: float
-    aim: float
-    left_out: str = ""
-
-
-JOBS = {
-    "train": Job(
-        "Train {components:,} components on {train_frames:,} frames",
-        Jobs.train,
-        14,
-        25,
-        "bob.learn.em would take many minutes: see its EM pass.",
-    ),
-    "em": Job(
-        "One EM pass, {em_components:,} components, {train_frames:,} frames", Jobs.em, 4.4, 8
-    ),
-    "score": Job(
-        "Score {test_frames:,} frames against {speakers} speakers, {components:,} components",
-        Jobs.score,
-        55,
-        100,
-    ),
-    "warp": Job("Warp {warp_frames:,} frames, one core", Jobs.warp, 80, 150),
-    "mfcc": Job("MFCCs of {minutes:g} minutes, one core", Jobs.mfcc, 2, 4),
-    "ivectors": Job(
-        "Train i-vectors of {rank} on {utterances:,} utterances, {ivector_components} components",
-        Jobs.train_ivectors,
-        8,
-        20,
-    ),
-    "extract": Job("Extract {utterances:,} i-vectors", Jobs.extract_ivectors, 7, 20),
-    "plda": Job("Score {trials:,} PLDA trials, {rank} dimensions", Jobs.plda, 35, 100),
-    "verify": Job("Default verifier, {test_files} files to scores", Jobs.verify, 6, 10),
-    "clip": Job(f"Default verifier, one {CLIP_SECONDS} s clip", Jobs.clip, 4.5, 10),
-    "enrol": Job("Default verifier, enrolling on 3 × 5 s", partial(Jobs.enrol, n_clips=3), 2, 5),
-    "enrol-one": Job("Default verifier, enrolling on 15 s", partial(Jobs.enrol, n_clips=1), 2, 5),
-    "embed": Job("NeuralEmbedder, files to embeddings", Jobs.embed, 1.25, 2),
-}
